@@ -1,0 +1,1 @@
+"""The plant: devices, tags, triggers and workflows."""

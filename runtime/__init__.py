@@ -1,0 +1,1 @@
+"""What knows nothing of plants: actors, messages, time and the store."""

@@ -1,0 +1,48 @@
+"""The one source of time. Wall time names moments and may jump; monotonic time measures waits."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime, tzinfo
+from typing import Any, Protocol
+
+
+class Timer(Protocol):
+    def cancel(self) -> None: ...
+
+
+class Clock:
+    def __init__(self) -> None:
+        # Attributes, not methods: every run reads the time, and this saves a call.
+        self.now: Callable[[], float] = time.time
+        self.monotonic: Callable[[], float] = time.monotonic
+
+    def call_later(self, delay_s: float, callback: Callable[..., object], *args: Any) -> Timer:
+        return asyncio.get_running_loop().call_later(delay_s, callback, *args)
+
+    def hold(self, work: asyncio.Future[Any]) -> None:
+        """Declare work in another thread or process. Virtual time stands still until it is done."""
+
+    async def sleep(self, delay_s: float) -> None:
+        woken = asyncio.Event()
+        timer = self.call_later(delay_s, woken.set)
+        try:
+            await woken.wait()
+        finally:
+            timer.cancel()
+
+    @asynccontextmanager
+    async def timeout(self, delay_s: float) -> AsyncIterator[None]:
+        """Like `asyncio.timeout`, on this clock."""
+        async with asyncio.timeout(None) as scope:
+            timer = self.call_later(delay_s, scope.reschedule, 0)
+            try:
+                yield
+            finally:
+                timer.cancel()
+
+
+def rfc3339(moment: float, zone: tzinfo = UTC) -> str:
+    """A wall time as users see it, to the millisecond."""
+    return datetime.fromtimestamp(moment, zone).isoformat(timespec="milliseconds").replace("+00:00", "Z")

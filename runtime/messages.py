@@ -1,0 +1,89 @@
+"""Messages and the data inside them.
+
+A message is a tuple that starts with a verb, and its msgpack form is that tuple as an array. All data in
+it is frozen: lists are tuples and maps refuse changes. So any number of actors can share one decoded
+message, and none can reach another's state through it.
+"""
+
+import math
+from typing import Any, NoReturn
+
+import msgpack
+
+from tagwright.runtime.errors import Refusal
+
+Message = tuple[Any, ...]
+
+MAX_DEPTH = 64
+MAX_VALUE_BYTES = 1 << 20
+MIN_INT, MAX_INT = -(1 << 63), (1 << 64) - 1
+
+
+class FrozenMap(dict[str, Any]):
+    __slots__ = ()
+
+    def _refuse(self, *_args: Any, **_kwargs: Any) -> NoReturn:
+        raise TypeError("data in a message cannot be changed")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FrozenMap, (dict(self),)
+
+
+EMPTY = FrozenMap()
+
+
+def pack(value: Any) -> bytes:
+    packed: bytes = msgpack.packb(value, buf_size=1024)
+    return packed
+
+
+def unpack(packed: bytes) -> Any:
+    return msgpack.unpackb(packed, use_list=False, object_hook=FrozenMap)
+
+
+def unpack_all(packed: bytes | bytearray) -> list[Any]:
+    """The values that were packed one after another."""
+    unpacker = msgpack.Unpacker(use_list=False, object_hook=FrozenMap, max_buffer_size=len(packed) + 1)
+    unpacker.feed(packed)
+    return list(unpacker)
+
+
+def freeze(value: Any) -> Any:
+    """A frozen copy of JSON data from outside. Refuses what JSON or msgpack could not carry."""
+    frozen = _frozen(value, 0)
+    try:
+        size = len(pack(frozen))
+    except UnicodeEncodeError:
+        raise Refusal("the text holds a broken Unicode character") from None
+    if size > MAX_VALUE_BYTES:
+        raise Refusal(f"the value takes {size:,} bytes, and the limit is {MAX_VALUE_BYTES:,}")
+    return frozen
+
+
+def _frozen(value: Any, depth: int) -> Any:
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            raise Refusal(f"{value} is not a finite number")
+        return float(value)
+    if isinstance(value, int):
+        if not MIN_INT <= value <= MAX_INT:
+            raise Refusal("a whole number does not fit in 64 bits")
+        return int(value)
+    if depth == MAX_DEPTH:
+        raise Refusal(f"the value is nested more than {MAX_DEPTH} deep")
+    if isinstance(value, dict):
+        return FrozenMap({str(key): _frozen(item, depth + 1) for key, item in value.items()})
+    if isinstance(value, list | tuple):
+        return tuple([_frozen(item, depth + 1) for item in value])
+    raise Refusal(f"a {type(value).__name__} is not JSON data")
+
+
+def thaw(value: Any) -> Any:
+    """A copy with plain lists and dicts, for callers outside the runtime."""
+    return msgpack.unpackb(pack(value)) if isinstance(value, tuple | list | dict) else value

@@ -1,0 +1,39 @@
+"""Passwords and keys. Definitions name them; only the code that connects ever sees them."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, SecretStr, ValidatorFunctionWrapHandler, WrapValidator
+
+from tagwright.runtime.errors import Refusal
+from tagwright.runtime.model import Model
+
+
+class SecretName(Model):
+    secret: str = Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$", max_length=100)
+
+
+def _one_error(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(value)
+    except ValueError:
+        raise ValueError("write {secret: NAME}, with letters, digits and _ in the name") from None
+
+
+# A password that was typed into the definition itself is shown as stars.
+Secret = Annotated[SecretName | SecretStr, WrapValidator(_one_error)]
+
+
+def reveal(secret: SecretName | SecretStr, data_folder: Path) -> str:
+    if isinstance(secret, SecretStr):
+        return secret.get_secret_value()
+    variable, file = f"TAGWRIGHT_SECRET_{secret.secret}", data_folder / "secrets" / secret.secret
+    if variable in os.environ:
+        return os.environ[variable]
+    try:
+        return file.read_text(encoding="utf-8-sig").rstrip("\r\n")
+    except (OSError, UnicodeDecodeError):
+        raise Refusal(
+            f"the secret {secret.secret} is missing: set the variable {variable} or save it in {file}"
+        ) from None
