@@ -1,0 +1,1 @@
+"""Simulated equipment on real sockets, for the demo, for trying a plant file, and for tests."""
