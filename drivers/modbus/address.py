@@ -54,6 +54,8 @@ def parse_address(text: str) -> Address:
             f"holding register number {number}, holding:{number} if the manual counts from 0, or "
             f'"{number:05}" for coil number {number}'
         )
+    elif match := re.fullmatch(r"(.+)[./]([0-9]{1,2})", typed):
+        raise ValueError(f"give the register and its bit apart: address: {match[1]} and bit: {int(match[2])}")
     else:
         raise ValueError(f'"{text}" is not a Modbus address. {HOW_TO_WRITE}')
     if not 0 <= offset < TABLE_SIZE:

@@ -60,7 +60,7 @@ class Link:
 
     async def ready(self, spec: ModbusDevice) -> Wire:
         """Connect if need be, and wait until the line may be used. Needs the turn. Raises `Offline`."""
-        wire = self._wire
+        wire = old_wire = self._wire
         if wire is None or not wire.is_open:
             wire = self._wire = Wire(spec, self._clock)
             await wire.open()
@@ -73,9 +73,11 @@ class Link:
             give_up_at = self._clock.monotonic() + gap_s + spec.timeout_ms / 1000
             while (wait_s := min(wire.heard_at + gap_s, give_up_at) - self._clock.monotonic()) > 0:
                 await self._clock.sleep(wait_s)
-        if not wire.is_open:
-            raise Offline("the device closed the connection before anything was asked")
-        return wire
+        if wire.is_open:
+            return wire
+        if wire is old_wire:
+            return await self.ready(spec)
+        raise Offline("the device closed the connection at once. It may have no more connections to give")
 
     async def exchange(self, spec: ModbusDevice, request: Request) -> bytes:
         """Send a request and return the data of its reply. Needs the turn.

@@ -20,7 +20,7 @@ class FaultyPlc(ModbusSimulator):
         self.connections = set()
         self.fault = lambda request: None
         self.deliver = None
-        """If set, an async function of the reply, the transaction id and a way to send frames."""
+        """If set, it sends the reply: `await deliver(request, reply, transaction, writer)`."""
 
     def frame(self, reply, transaction=0):
         return self._framer.intern_encode(reply, transaction)
@@ -91,8 +91,8 @@ class Unit:
 
 @asynccontextmanager
 async def connected(plc, tags, shared=None, **fields):
-    """`plc` is anything with a `port`, or None for a serial line."""
-    place = {"host": "127.0.0.1", "port": plc.port} if plc else {"framing": "rtu"}
+    """`plc` is anything with a `port`, or None if the fields say where the device is."""
+    place = {"host": "127.0.0.1", "port": plc.port} if plc else {}
     unit = Unit(device(**place | fields), tags, {} if shared is None else shared)
     try:
         await unit.driver.connect()
