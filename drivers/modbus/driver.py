@@ -69,7 +69,7 @@ class ModbusDriver(Driver):
     async def close(self) -> None:
         if self._has_joined:
             self._has_joined = False
-            self._link.leave(self._spec)
+            await self._link.leave(self._spec)
 
     async def write(self, point: Point, value: Any) -> Any:
         slot = self._slots[point.path]

@@ -19,6 +19,7 @@ OVERDUE_FOR_TIMEOUTS = 10
 """How long an RTU unit is suspected of still owing a reply."""
 RTU_DRAIN_S = 0.05
 """A serial server may hand what it had buffered to a new connection."""
+MAX_PARTING_WAIT_S = 0.5
 _LINE_SETTINGS = ("framing", "baudRate", "parity", "stopBits", "localEcho")
 
 
@@ -31,6 +32,7 @@ class Link:
         self._quiet_until = 0.0
         self._silences = 0
         self._overdue_until: dict[int, float] = {}
+        self._rtu_in_flight: set[asyncio.Task[bytes]] = set()
 
     @staticmethod
     def of(spec: ModbusDevice, host: Host) -> "Link":
@@ -52,14 +54,19 @@ class Link:
                     )
         self._users.append(spec)
 
-    def leave(self, spec: ModbusDevice) -> None:
-        if spec in self._users:
-            self._users.remove(spec)
-        if not self._users and self._wire is not None:
-            self._wire.close()
+    async def leave(self, spec: ModbusDevice) -> None:
+        self._users.remove(spec)
+        try:
+            if self._rtu_in_flight and not self._users:
+                await asyncio.wait(self._rtu_in_flight, timeout=MAX_PARTING_WAIT_S)
+        finally:
+            if not self._users and self._wire is not None:
+                self._wire.close()
 
     async def ready(self, spec: ModbusDevice) -> Wire:
         """Connect if need be, and wait until the line may be used. Needs the turn. Raises `Offline`."""
+        if self._rtu_in_flight:
+            await asyncio.wait(self._rtu_in_flight)
         wire = old_wire = self._wire
         if wire is None or not wire.is_open:
             wire = self._wire = Wire(spec, self._clock)
@@ -105,7 +112,21 @@ class Link:
             self._stay_quiet(2.5 * spec.timeout_ms / 1000)
 
     async def _ask(self, spec: ModbusDevice, request: Request) -> bytes:
-        wire = await self.ready(spec)
+        transaction = self._transact(spec, request, await self.ready(spec))
+        if spec.framing == "tcp":
+            return await transaction
+        # If a reload cancels the asker, the reply is still awaited. Giving it up would idle the line for long.
+        task = asyncio.create_task(transaction)
+        self._rtu_in_flight.add(task)
+        task.add_done_callback(self._landed)
+        return await asyncio.shield(task)
+
+    def _landed(self, task: asyncio.Task[bytes]) -> None:
+        self._rtu_in_flight.remove(task)
+        if not task.cancelled():
+            task.exception()  # which may have no asker left to take it
+
+    async def _transact(self, spec: ModbusDevice, request: Request, wire: Wire) -> bytes:
         timeout_s = spec.timeout_ms / 1000
         if spec.serial_port is not None:
             timeout_s += (len(request.message) + request.data_size + 10) * _character_s(spec)

@@ -78,6 +78,8 @@ class Wire(asyncio.Protocol):
 
     async def ask(self, request: Request, timeout_s: float) -> bytes:
         """Send once. Returns the reply of the same transaction, unit and function, or raises `NoReply`."""
+        if not self.is_open:
+            raise NoReply("the connection was closed")
         self._request, self._discarded = request, ""
         self._transaction = self._framer.next_transaction_id(self._transaction)
         self._frame = self._framer.intern_encode(request.message, self._transaction)

@@ -124,21 +124,21 @@ async def test_a_late_rtu_reply_does_not_become_another_tags_value(line, timeout
     assert seen == VALUES.items()
 
 
-async def test_a_poll_that_is_cancelled_leaves_no_rtu_reply_for_the_next(line):
+@pytest.mark.parametrize("is_shared", [False, True])
+async def test_a_reload_during_an_rtu_read_neither_mixes_up_replies_nor_idles_the_line(line, is_shared):
     async def slowly(request, reply, transaction, writer):
         await asyncio.sleep(0.05)
-        for each in line.connections:
-            each.write(line.frame(reply))
+        writer.write(line.frame(reply))
 
-    line.deliver, shared, settings = slowly, {}, {"framing": "rtuOverTcp", "timeoutMs": 250}
-    async with (
-        connected(line, {"a": TAGS["a"]}, shared, **settings) as stopped,
-        connected(line, {"b": TAGS["b"]}, shared, **settings) as other,
-    ):
-        poll = asyncio.create_task(stopped.poll())
-        await eventually(lambda: line.requests)
-        poll.cancel()
-        assert await other.poll() == {"b": 200}
+    line.deliver, shared, settings = slowly, {}, {"framing": "rtuOverTcp", "timeoutMs": 60_000}
+    neighbour = connected(line, {}, shared, unitId=2, **settings)
+    async with asyncio.timeout(10), neighbour if is_shared else contextlib.nullcontext():
+        async with connected(line, {"a": TAGS["a"]}, shared, **settings) as old:
+            poll = asyncio.create_task(old.poll())
+            await eventually(lambda: line.requests)
+            poll.cancel()
+        async with connected(line, {"b": TAGS["b"]}, shared, **settings) as new:
+            assert await new.poll() == {"b": 200}
 
 
 async def test_a_reply_with_a_wrong_checksum_is_asked_for_again_and_logs_nothing(line, caplog):
