@@ -56,7 +56,7 @@ class Batch:
             if job.done is None:
                 leave_out(job, None)
                 continue
-            script = job.script
+            script, room_before = job.script, self._room_bytes
             try:
                 if script.source not in source_places:
                     self._add_source(script.source)
@@ -78,7 +78,8 @@ class Batch:
                 paths.update(script.last_read)
                 if len(paths) >= MAX_TAGS:
                     break
-            if self._room_bytes < 0:
+            # One large value may be shared by all the jobs that follow.
+            if self._room_bytes < 0 and self._room_bytes < room_before < MAX_BYTES:
                 break
 
     def message(self, plant: Plant, now: float | None, time_zone: str | None) -> tuple[Any, ...]:

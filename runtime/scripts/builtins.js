@@ -1,6 +1,7 @@
 // What scripts can call. Each of these acts on `run`, the run that is being processed.
 
 const MAX_NAME_CHARS = 1000;
+const QUOTED_NAMES_BYTES = 4 << 20;
 
 // A limit fails the run even if the script catches the error.
 function exceeded(message) {
@@ -9,11 +10,23 @@ function exceeded(message) {
   return error;
 }
 
-function checkName(name, what) {
-  if (typeof name !== "string" || name === "" || name.length > MAX_NAME_CHARS || !name.isWellFormed()) {
+// Checking and quoting a name is the dearest part of a write, and scripts use the same names again and again.
+const quotedNames = new Map();
+let quotedBytes = 0;
+
+function quoteName(name, what) {
+  const known = quotedNames.get(name);
+  if (known !== undefined) return known;
+  if (typeof name !== "string" || name === "" || name.length > MAX_NAME_CHARS || name !== printable(name)) {
     throw new TypeError(`${what} must be text of 1 to ${MAX_NAME_CHARS} characters, not ${show(name, 40, [name])}`);
   }
-  return name;
+  if ((quotedBytes += 150 + 4 * name.length) > QUOTED_NAMES_BYTES) {
+    quotedNames.clear();
+    quotedBytes = 0;
+  }
+  const quoted = quote(name);
+  quotedNames.set(name, quoted);
+  return quoted;
 }
 
 function encodeFields(fields, what, name) {
@@ -23,7 +36,7 @@ function encodeFields(fields, what, name) {
 }
 
 function encodeMessage(name, payload, options) {
-  const quoted = quote(checkName(name, "A message's name"));
+  const quoted = quoteName(name, "A message's name");
   const data = encode(payload === undefined ? {} : payload, "The payload of", name);
   return `${quoted},${data},${encodeFields(options, "The options of", name)}`;
 }
@@ -55,7 +68,8 @@ function call(text, label) {
 
 // Gives value, quality, timestamp and reason, or the text of a refusal.
 function lookUp(path) {
-  return decode(host.readTag(printable(checkName(path, "A tag's path"))));
+  quoteName(path, "A tag's path");
+  return decode(host.readTag(path));
 }
 
 function read(path) {
@@ -91,7 +105,7 @@ Object.assign(globalThis, {
     return { value, quality, timestamp, reason };
   },
   writeTag(path, value) {
-    note(`["write",${quote(checkName(path, "A tag's path"))},${encode(value, "The value for", path)}]`);
+    note('["write",' + quoteName(path, "A tag's path") + "," + encode(value, "The value for", path) + "]");
   },
   messages: {
     send(name, payload, options) {
@@ -103,7 +117,7 @@ Object.assign(globalThis, {
   },
   workflows: {
     run(name, parameters) {
-      const quoted = quote(checkName(name, "A workflow's name"));
+      const quoted = quoteName(name, "A workflow's name");
       const fields = encodeFields(parameters, "The parameters of", name);
       return call(`["workflow",${quoted},${fields}]`, `the workflow "${name}"`);
     },

@@ -38,6 +38,7 @@ class Engine:
         )
         context.set_memory_limit(limits["memory_bytes"])
         self._run_promise_job = context.execute_pending_job
+        self.collect_garbage: Callable[[], None] = context.gc
         self._start = exported("start")
         self._answer = exported("answer")
         self.compile: Callable[[str], Any] = exported("compile")

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 from tagwright.runtime.clock import Clock, Timer
 from tagwright.runtime.errors import Refusal
 from tagwright.runtime.messages import pack
-from tagwright.runtime.scripts.script import Caller, Outcome, Script
+from tagwright.runtime.scripts.script import Caller, Limits, Outcome, Script
 
 if TYPE_CHECKING:
     from tagwright.runtime.scripts.process import WorkerProcess
 
 log = logging.getLogger(__name__)
+
+TOO_LONG = "The script did not end within its limit of {:g} s"
 
 
 class Job:
@@ -60,6 +62,15 @@ class Job:
         earlier_logs = self.conversation.logs if self.conversation else ()
         self.end(Outcome(error, logs=earlier_logs + new_logs))
 
+    def passed_limit(self, limits: Limits, processed_s: float = 0.0, elapsed_s: float = 0.0) -> str | None:
+        """The error for a time limit, given the time since the script last waited."""
+        if self.conversation is not None:
+            processed_s += self.conversation.processed_s
+            elapsed_s += self.conversation.elapsed_s
+        if processed_s >= limits.processing_s:
+            return f"The script used more than its limit of {limits.processing_s:g} s of processing"
+        return TOO_LONG.format(limits.total_s) if elapsed_s >= limits.total_s else None
+
     def can_move(self) -> bool:
         return self.conversation is None or self.conversation.observed is not None
 
@@ -100,11 +111,12 @@ class Conversation:
             self._handled += self._answers[: self._sent_count]
         del self._answers[: self._sent_count]
 
-    def wait(self, total_s: float, too_long: str) -> None:
+    def wait(self, limits: Limits) -> None:
         if self._answers:
             self._wake(self._job)
         else:
-            timer = self._clock.call_later(total_s - self.elapsed_s, self._job.fail, too_long)
+            left_s = limits.total_s - self.elapsed_s
+            timer = self._clock.call_later(left_s, self._job.fail, TOO_LONG.format(limits.total_s))
             self._wait = timer, self._clock.monotonic()
 
     def past(self) -> tuple[Any, ...]:

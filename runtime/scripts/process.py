@@ -62,6 +62,14 @@ class WorkerProcess(asyncio.Protocol):
         self.exited: asyncio.Future[None] = loop.create_future()
         self._connecting = loop.create_task(loop.create_unix_connection(lambda: self, sock=ours))
 
+    def give(self, jobs: list[Job | None], message: tuple[Any, ...], now: float) -> None:
+        if jobs != [self.only_job]:
+            self.only_job = None
+        self.batch, self.sent_at = jobs, now
+        self.watched, self.watched_s = NOTHING, 0.0
+        self.board.clear()
+        self.send(message)
+
     def send(self, message: Any) -> None:
         if self._transport is None:
             self._unsent += pack(message)

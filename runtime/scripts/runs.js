@@ -6,7 +6,7 @@ const OUT_OF_MEMORY = Symbol();
 const evaluate = eval;
 const { create, hasOwn } = Object;
 
-let run = null;
+let run = create(null);
 
 // Variables come from a `with` around the script. So it compiles once whatever variables a run has, and its
 // own declarations win. Each run gets a new function object, and nothing in it can name the maker.
@@ -35,19 +35,14 @@ function compile(source) {
   return script;
 }
 
+// Making an object costs more than most scripts do, so `run` is reused until a script that waits keeps it.
 function begin(script) {
-  run = {
-    script,
-    value: "null",
-    error: null,
-    notes: "",
-    noteCount: 0,
-    outputChars: 0,
-    logs: null,
-    calls: null,
-    callCount: 0,
-    hasEnded: false,
-  };
+  run.script = script;
+  run.value = "null";
+  run.notes = "";
+  run.error = run.logs = run.calls = null;
+  run.noteCount = run.outputChars = run.callCount = 0;
+  run.hasEnded = false;
 }
 
 function scopeFor(script, variables, trigger) {
@@ -130,9 +125,10 @@ function finish() {
     for (const { label } of run.calls.values()) log("Warning: ", [`the script ended without awaiting ${label}`]);
   }
   const { error, value, logs, notes } = run;
-  run = null;
+  if (isWaiting) run = create(null);
+  else run.calls = null;
   const lines = logs === null ? "[]" : quote(logs);
-  if (error === null && !isWaiting) return `[null,${value},${lines},[${notes}]]`;
+  if (error === null && !isWaiting) return "[null," + value + "," + lines + ",[" + notes + "]]";
   return `[${quote(error?.toWellFormed() ?? null)},null,${lines},[]]`;
 }
 

@@ -39,7 +39,7 @@ function kindOf(object) {
 
 // `what` and `name` say which value this is, for an error.
 function encode(value, what, name) {
-  if (isSafeInteger(value)) return `${value}`;
+  if (isSafeInteger(value)) return "" + value;
   try {
     return encodeWithin(value, limits.value_chars, []);
   } catch (error) {

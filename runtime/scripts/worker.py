@@ -27,6 +27,7 @@ from tagwright.runtime.scripts.engine import Engine, EngineFailure
 from tagwright.runtime.scripts.tape import Tape
 
 REPORT_AFTER_S = 0.01
+COLLECT_AFTER_S = 0.02  # a script that took this long may have left much behind
 TAGS_FRESH_S = 0.01
 MAX_NOTED_READS = 2_000
 
@@ -41,6 +42,7 @@ class Worker:
         self._board = board
         self._scripts: list[Any] = []  # the source until it is first used, then what it compiled to
         self._waiting: dict[int, tuple[Any, Tape]] = {}
+        self._variables: dict[bytes, Any] = {}  # parsed once, also for batches that follow each other
         self._tags: dict[str, Any] = {}
         self._tags_expire = 0.0
         self._now: float | None = None
@@ -74,13 +76,14 @@ class Worker:
             if time_zone != self._time_zone:
                 os.environ["TZ"] = self._time_zone = time_zone
                 time.tzset()
+            self._variables = {packed: self._variables.get(packed) for packed in variables}
             self._work(entries, variables)
 
-    def _work(self, entries: list[Any], variables: list[Any]) -> None:
+    def _work(self, entries: list[Any], variables: list[bytes]) -> None:
         """Process entries for a short while. The service sends again those that were not reached."""
         outcomes, details = [], []
         begin, finish = self._board.begin, self._engine.finish
-        began = perf_counter()
+        began = ended = perf_counter()
         deadline = began + REPORT_AFTER_S
         for index, (job, source, shared, trigger, past) in enumerate(entries):
             begin(index)
@@ -101,16 +104,17 @@ class Worker:
                 break
             began = ended
         self._send(("report", json.loads(f"[{','.join(outcomes)}]"), details))
+        if ended - began > COLLECT_AFTER_S:
+            self._engine.collect_garbage()
 
-    def _start(self, source: int, variables: list[Any], shared: int | None, trigger: bytes | None) -> None:
+    def _start(self, source: int, variables: list[bytes], shared: int | None, trigger: bytes | None) -> None:
         """Without variables, the script is only checked."""
         engine, script = self._engine, self._scripts[source]
         if type(script) is str:
             script = self._scripts[source] = engine.compile(script)
-        values = None if shared is None else variables[shared]
-        if type(values) is bytes:
-            assert shared is not None
-            values = variables[shared] = engine.parse(to_json(msgpack.unpackb(values)))
+        values = None
+        if shared is not None and (values := self._variables[packed := variables[shared]]) is None:
+            values = self._variables[packed] = engine.parse(to_json(msgpack.unpackb(packed)))
         engine.start(script, values, None if trigger is None else to_json(msgpack.unpackb(trigger)))
 
     def _carry_on(
