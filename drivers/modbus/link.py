@@ -115,7 +115,7 @@ class Link:
         transaction = self._transact(spec, request, await self.ready(spec))
         if spec.framing == "tcp":
             return await transaction
-        # If a reload cancels the asker, the reply is still awaited. Giving it up would idle the line for long.
+        # If a reload cancels the asker, the reply is still awaited. Giving up would idle the line for long.
         task = asyncio.create_task(transaction)
         self._rtu_in_flight.add(task)
         task.add_done_callback(self._landed)
