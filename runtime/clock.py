@@ -32,6 +32,10 @@ class Clock:
         finally:
             timer.cancel()
 
+    async def wait_out(self, work: asyncio.Future[Any], timeout_s: float) -> None:
+        """Let time pass until the work is done or the time is up. Virtual time moves by itself here."""
+        await asyncio.wait([work], timeout=timeout_s)
+
     @asynccontextmanager
     async def timeout(self, delay_s: float) -> AsyncIterator[None]:
         """Like `asyncio.timeout`, on this clock."""

@@ -48,14 +48,18 @@ class VirtualClock(Clock):
 
     async def advance(self, by_s: float) -> None:
         """Let time pass. Everything that a timer sets off runs before the next timer is due."""
-        end_us = self._elapsed_us + round(by_s * 1e6)
+        await self.wait_out(asyncio.Future(), by_s)
+
+    async def wait_out(self, work: asyncio.Future[Any], timeout_s: float) -> None:
+        end_us = self._elapsed_us + round(timeout_s * 1e6)
         await self._until_idle()
-        while self._timers and self._timers[0][0] <= end_us:
+        while not work.done() and self._timers and self._timers[0][0] <= end_us:
             self._elapsed_us, _, timer = heapq.heappop(self._timers)
             if timer.callback is not None:
                 timer.callback()
                 await self._until_idle()
-        self._elapsed_us = end_us
+        if not work.done():
+            self._elapsed_us = end_us
 
     async def _until_idle(self) -> None:
         # asyncio has no public way to ask whether other callbacks are ready to run.

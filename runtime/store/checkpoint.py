@@ -1,0 +1,41 @@
+"""Making the journal's old blocks unnecessary, a little with each commit."""
+
+from collections.abc import Mapping
+
+from tagwright.runtime.store.history import History
+from tagwright.runtime.store.segments import Segment
+from tagwright.runtime.store.table import Table
+
+OWNERS_PER_COMMIT = 100
+ROWS_PER_COMMIT = 1000
+
+
+class Checkpoint:
+    """Every owner's pages become segments, and every table row is written to the journal again.
+
+    Nothing older than `first_block` is needed after that. A crash on the way loses nothing: the old blocks
+    are still there, and each segment says up to which block it covers its owner.
+    """
+
+    def __init__(self, first_block: int, history: History, tables: Mapping[str, Table]) -> None:
+        self.first_block = first_block
+        self._history = history
+        self._owners = list(history.pages)
+        self._keys = [(table, list(table.rows)) for table in tables.values() if table.rows]
+
+    @property
+    def is_copied(self) -> bool:
+        return not self._owners and not self._keys
+
+    def step(self, block: int, now: float) -> list[tuple[str, Segment, bytearray]]:
+        """Mark some rows as changed, and give the pages to file in this commit."""
+        if self._keys:
+            table, keys = self._keys[-1]
+            for _ in range(min(len(keys), ROWS_PER_COMMIT)):
+                if (key := keys.pop()) in table.rows:
+                    table.changes.setdefault(key, table.rows[key])
+            if not keys:
+                self._keys.pop()
+        owners = self._owners[-OWNERS_PER_COMMIT:]
+        del self._owners[-OWNERS_PER_COMMIT:]
+        return [filing for owner in owners for filing in self._history.hand_over(owner, block, now)]

@@ -1,0 +1,107 @@
+"""Records on their way to disk.
+
+Each is packed once. The bytes go into the next journal block, which makes them durable, and onto a page of
+their owner, which makes them findable. Pages become segments at a checkpoint.
+"""
+
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import msgpack
+
+from tagwright.runtime.store.segments import Retention, Segment, class_of
+
+# The owner ("workflow/oven-hot"), a unique id, the wall time, one bit of a byte to search by, and the rest.
+Record = tuple[Any, ...]
+OWNER, ID, TIME, FLAG = range(4)
+
+PAGE_BYTES = 32 << 10
+MAX_RECORD_BYTES = 1 << 20
+MAX_UNSAVED_BYTES = 32 << 20
+
+
+class Page:
+    __slots__ = ("data", "flags", "ids", "segment")
+
+    def __init__(self) -> None:
+        self.data = bytearray()
+        self.ids = array("Q")
+        self.flags = 0
+        self.handed_in: int | None = None  # the block with which it went to the writer
+
+    def segment(self, block: int = 0, position: int = 0, now: float = 0) -> Segment:
+        return Segment(block, position, min(self.ids), max(self.ids), len(self.ids), 0, now, self.flags)
+
+
+class History:
+    def __init__(self, retention: Mapping[str, Retention], shrink: Callable[[Record], Record]) -> None:
+        """`shrink` gives a short form of a record that is too large to keep."""
+        self.pending: list[Record] = []
+        self.block = bytearray()
+        self.pages: dict[str, list[Page]] = {}
+        self.folded: Counter[tuple[str, int]] = Counter()
+        """Records that found the buffer full, by owner and flag."""
+        self._open_pages: dict[str, Page] = {}
+        self._retention = retention
+        self._shrink = shrink
+        self._pack = msgpack.Packer().pack
+
+    def seal(self) -> None:
+        if len(self.block) > MAX_UNSAVED_BYTES:
+            self._fold(self.pending)
+        else:
+            self._pack_all(self.pending)
+        self.pending.clear()
+
+    def _pack_all(self, records: list[Record]) -> None:
+        pack, block, open_pages = self._pack, self.block, self._open_pages
+        remaining = iter(records)
+        for record in remaining:
+            try:
+                data = pack(record)
+            except (TypeError, ValueError, OverflowError):
+                data = pack(self._shrink(record))
+            page = open_pages.get(record[0])
+            if page is None or len(page.data) + len(data) > PAGE_BYTES:
+                if len(block) > MAX_UNSAVED_BYTES:
+                    return self._fold([record, *remaining])
+                if len(data) > MAX_RECORD_BYTES:
+                    data = pack(self._shrink(record))
+                page = self._turn_page(record[OWNER])
+            block += data
+            page.data += data
+            page.ids.append(record[1])
+            page.flags |= record[3]
+
+    def _fold(self, records: Iterable[Record]) -> None:
+        self.folded.update((record[OWNER], record[FLAG]) for record in records)
+
+    def _turn_page(self, owner: str) -> Page:
+        pages = self.pages.setdefault(owner, [])
+        # What retention would delete at once is never written as a segment.
+        keep = self._retention[class_of(owner)].max_records
+        if len(pages) > 1 and pages[0].handed_in is None:
+            held = sum(len(page.ids) for page in pages)
+            while held - len(pages[0].ids) >= keep:
+                held -= len(pages.pop(0).ids)
+        pages.append(Page())
+        self._open_pages[owner] = pages[-1]
+        return pages[-1]
+
+    def hand_over(self, owner: str, block: int, now: float) -> list[tuple[str, Segment, bytearray]]:
+        """Close an owner's pages for the writer. They stay readable until `forget`."""
+        self._open_pages.pop(owner, None)
+        filings = []
+        for position, page in enumerate(self.pages.get(owner, ())):
+            page.handed_in = block
+            filings.append((owner, page.segment(block, position, now), page.data))
+        return filings
+
+    def forget(self, owner: str) -> None:
+        """Let go of the pages that are now segments."""
+        if unfiled := [page for page in self.pages.get(owner, ()) if page.handed_in is None]:
+            self.pages[owner] = unfiled
+        else:
+            self.pages.pop(owner, None)

@@ -1,0 +1,240 @@
+"""The store as the loop sees it: writing never waits, and commits happen in groups behind it."""
+
+import asyncio
+import logging
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from tagwright.runtime.clock import Clock
+from tagwright.runtime.errors import Unavailable
+from tagwright.runtime.messages import pack, unpack_all
+from tagwright.runtime.store.checkpoint import Checkpoint
+from tagwright.runtime.store.database import Database
+from tagwright.runtime.store.history import OWNER, History, Record
+from tagwright.runtime.store.search import Search
+from tagwright.runtime.store.segments import Retention, read_shelves
+from tagwright.runtime.store.table import Table
+from tagwright.runtime.store.writer import Batch, Receipt, Writer
+
+log = logging.getLogger(__name__)
+
+# These times are real even under a virtual clock, because the disk is.
+COMMIT_EVERY_S = 0.05
+RETRY_EVERY_S = 1.0
+STALLED_AFTER_S = 2.0
+CHECKPOINT_EVERY_S = 24 * 3600.0
+LEND_EVERY_S, LEND_S = 0.002, 0.0005
+
+BEHIND_BYTES = 4 << 20
+CHECKPOINT_BYTES = 12 << 20
+CHECKPOINT_BYTES_PER_OWNER = 3 << 10
+BLOCK_OVERHEAD_BYTES = 512
+IDS_SKIPPED_AFTER_CRASH = 1_000_000_000
+
+
+class Store:
+    def __init__(
+        self,
+        folder: Path,
+        clock: Clock,
+        retention: Mapping[str, Retention],
+        shrink: Callable[[Record], Record],
+    ) -> None:
+        self._database = database = Database(folder)
+        self._clock = clock
+        self._loop = asyncio.get_running_loop()
+        self.history = History(retention, shrink)
+        self.tables: defaultdict[str, Table] = defaultdict(Table)
+        with database.env.begin(db=database.segments) as txn:
+            self._shelves = read_shelves(txn.cursor())
+        self.search = Search(database, self.history, self._shelves, retention, clock.now)
+
+        self.add: Callable[[Record], None] = self.history.pending.append
+        self.on_recovered: Callable[[], None] = lambda: None
+        """Called after a commit when `history.folded` has counts to turn into records."""
+        self.lag_s = 0.0
+        """How long the oldest change in the last commit may have waited for the disk."""
+
+        self._block = self._journal_bytes = self._rewritten_bytes = 0
+        self._last_id = self._replay()
+
+        self._batch: Batch | None = None
+        self._error: str | None = None
+        self._waiters: list[asyncio.Future[None]] = []
+        self._batch_waiters: list[asyncio.Future[None]] = []
+        self._checkpoint: Checkpoint | None = None
+        self._checkpoint_at = self._batch_at = self._gathering_since = monotonic()
+        self._batch_lag_s = self._unlent_s = 0.0
+        self._closing = False
+        self._computed = threading.Event()
+        self._computed.set()
+        report = partial(self._loop.call_soon_threadsafe, self._committed)
+        self._writer = Writer.start(database, self._shelves, retention, self._computed, report)
+        # The first block says that the store is open, so that a crash from now on is known as one.
+        self._send(force=True)
+        self._timer = self._loop.call_later(COMMIT_EVERY_S, self._tick)
+
+    def _replay(self) -> int:
+        """Rebuild tables and pages from the journal. Gives the highest id that may have been used."""
+        last_id, closed = 0, True
+        history = self.history
+        for number, size, content in self._database.blocks():
+            self._block = number
+            last_id, closed, records, changes = content
+            self._journal_bytes += size + BLOCK_OVERHEAD_BYTES
+            for name, rows in changes.items():
+                self.tables[name].apply(rows)
+            for record in unpack_all(records):
+                shelf = self._shelves.get(record[OWNER])
+                if shelf is None or shelf.newest.block < self._block:
+                    history.pending.append(record)
+            history.seal()
+            history.block.clear()
+        return last_id if closed else last_id + IDS_SKIPPED_AFTER_CRASH
+
+    def next_id(self) -> int:
+        self._last_id = taken = self._last_id + 1
+        return taken
+
+    @property
+    def problem(self) -> str | None:
+        """Why nothing is reaching the disk, if that is so."""
+        if self._error is None and self._batch is not None and monotonic() - self._batch_at > STALLED_AFTER_S:
+            return "the disk is not answering"
+        return self._error
+
+    async def commit(self, timeout_s: float = 10.0) -> None:
+        """Return once everything stored so far is on disk. Raises `Unavailable` if the disk is failing."""
+        if self._error is not None:
+            raise _failing(self._error)
+        waiter = self._loop.create_future()
+        self._waiters.append(waiter)
+        self._clock.hold(waiter)
+        # Soon and not now, so that all who ask in one turn of the loop share the commit.
+        self._loop.call_soon(self._send)
+        try:
+            await asyncio.wait_for(waiter, timeout_s)
+        except TimeoutError:
+            raise _failing("the disk is not answering") from None
+
+    async def close(self) -> None:
+        self._timer.cancel()
+        self._closing = True
+        try:
+            await self.commit()
+        except Unavailable as error:
+            log.error("The last changes are lost: %s", error)
+        await asyncio.to_thread(self._writer.stop)
+        self._timer.cancel()
+        self._database.close()
+
+    def catch_up(self, worked_s: float) -> None:
+        self.history.seal()
+        self._unlent_s += worked_s
+        if self._unlent_s >= LEND_EVERY_S:
+            self._unlent_s = 0.0
+            # The writer gives up the GIL at every LMDB call, and a busy loop would take 5 ms to return it.
+            self._computed.wait(LEND_S)
+
+    def is_behind(self) -> bool:
+        piling_up = len(self.history.block) > BEHIND_BYTES or (
+            self._checkpoint is not None and self._journal_bytes > self._checkpoint_bytes() / 2
+        )
+        return piling_up and self.problem is None
+
+    def _checkpoint_bytes(self) -> int:
+        owners = max(len(self._shelves), len(self.history.pages))
+        return max(CHECKPOINT_BYTES, CHECKPOINT_BYTES_PER_OWNER * owners, 3 * self._rewritten_bytes)
+
+    def _tick(self) -> None:
+        self._timer = self._loop.call_later(COMMIT_EVERY_S, self._tick)
+        self.history.seal()
+        self._send()
+
+    def _send(self, force: bool = False) -> None:
+        """Hand the writer all that has gathered, unless it is still at work."""
+        if self._batch is not None:
+            return
+        now, history = monotonic(), self.history
+        history.seal()
+        if self._checkpoint is None and (
+            self._journal_bytes > self._checkpoint_bytes() or now - self._checkpoint_at > CHECKPOINT_EVERY_S
+        ):
+            self._checkpoint = Checkpoint(self._block + 1, history, self.tables)
+            self._checkpoint_at, self._journal_bytes, self._rewritten_bytes = now, 0, 0
+        checkpoint = self._checkpoint
+        finishing = checkpoint is not None and checkpoint.is_copied
+        filings = checkpoint.step(self._block + 1, self._clock.now()) if checkpoint else []
+        changes = {name: table.take_changes() for name, table in self.tables.items() if table.changes}
+        self._batch_lag_s, self._gathering_since = now - self._gathering_since, now
+        if not (force or history.block or changes or checkpoint or (self._closing and self._waiters)):
+            _release(self._waiters, None)
+            return
+
+        self._block += 1
+        content = pack((self._last_id, self._closing, history.block, changes))
+        self._journal_bytes += len(content) + BLOCK_OVERHEAD_BYTES
+        if checkpoint:
+            self._rewritten_bytes += len(content) - len(history.block)
+        history.block.clear()
+        self._batch = Batch(self._block, content, filings)
+        if checkpoint and finishing:
+            self._batch = Batch(self._block, content, filings, checkpoint.first_block, self._clock.now())
+        self._batch_waiters, self._waiters = self._waiters, []
+        self._write()
+
+    def _write(self) -> None:
+        if self._writer.is_alive():
+            self._batch_at = monotonic()
+            self._computed.clear()
+            self._writer.tell(self._batch)
+
+    def _committed(self, receipt: Receipt) -> None:
+        assert self._batch is not None
+        if receipt.error is not None:
+            if self._error is None:
+                log.error("The store cannot write, and control goes on without it: %s", receipt.error)
+            self._error = receipt.error
+            _release(self._batch_waiters, receipt.error)
+            _release(self._waiters, receipt.error)
+            self._loop.call_later(RETRY_EVERY_S, self._write)
+            return
+        if self._error is not None:
+            log.warning("The store can write again")
+        self.lag_s = self._batch_lag_s + monotonic() - self._batch_at
+        for owner, shelf in receipt.shelves.items():
+            if shelf is None:
+                self._shelves.pop(owner, None)
+            else:
+                self._shelves[owner] = shelf
+        for owner, _, _ in self._batch.filings:
+            self.history.forget(owner)
+        self._batch = self._error = None
+        if receipt.swept:
+            self._checkpoint = None
+        _release(self._batch_waiters, None)
+        overdue = monotonic() - self._gathering_since > COMMIT_EVERY_S
+        if self._waiters or (not self._closing and (self._checkpoint or overdue)):
+            self._send()
+        if self.history.folded:
+            self.on_recovered()
+
+
+def _failing(cause: str) -> Unavailable:
+    return Unavailable(f"the store cannot write to its disk ({cause})")
+
+
+def _release(waiters: list[asyncio.Future[Any]], error: str | None) -> None:
+    for waiter in waiters:
+        if waiter.done():
+            continue
+        if error is None:
+            waiter.set_result(None)
+        else:
+            waiter.set_exception(_failing(error))
+    waiters.clear()
