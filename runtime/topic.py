@@ -4,6 +4,7 @@ Publishing only queues. So no receiver runs inside the sender's handler, chains 
 deepen the stack, and every receiver gets a topic's messages in order.
 """
 
+import asyncio
 from collections.abc import Callable
 from typing import Protocol
 
@@ -45,6 +46,20 @@ class Topic:
         """Messages that were already published still arrive."""
         self.receivers.pop(receiver, None)
         self._groups = None
+
+    async def next(self, wanted: Callable[[Message], object] = bool) -> Message:
+        """Wait for a message. Each one is tested as it arrives, so that none slips by between two waits."""
+        found: asyncio.Future[Message] = asyncio.get_running_loop().create_future()
+
+        def look_at(message: Message) -> None:
+            if not found.done() and wanted(message):
+                found.set_result(message)
+
+        self.subscribe(listener := Listener(look_at))
+        try:
+            return await found
+        finally:
+            self.unsubscribe(listener)
 
     def is_full(self) -> bool:
         return self._waiting >= WAITING_LIMIT

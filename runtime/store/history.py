@@ -23,7 +23,7 @@ MAX_UNSAVED_BYTES = 32 << 20
 
 
 class Page:
-    __slots__ = ("data", "flags", "ids", "segment")
+    __slots__ = ("data", "flags", "handed_in", "ids")
 
     def __init__(self) -> None:
         self.data = bytearray()

@@ -5,7 +5,6 @@ import logging
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from functools import partial
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -73,8 +72,7 @@ class Store:
         self._closing = False
         self._computed = threading.Event()
         self._computed.set()
-        report = partial(self._loop.call_soon_threadsafe, self._committed)
-        self._writer = Writer.start(database, self._shelves, retention, self._computed, report)
+        self._writer = Writer.start(database, self._shelves, retention, self._computed, self._from_writer)
         # The first block says that the store is open, so that a crash from now on is known as one.
         self._send(force=True)
         self._timer = self._loop.call_later(COMMIT_EVERY_S, self._tick)
@@ -108,10 +106,13 @@ class Store:
             return "the disk is not answering"
         return self._error
 
+    def check_healthy(self) -> None:
+        if (problem := self.problem) is not None:
+            raise _failing(problem)
+
     async def commit(self, timeout_s: float = 10.0) -> None:
         """Return once everything stored so far is on disk. Raises `Unavailable` if the disk is failing."""
-        if self._error is not None:
-            raise _failing(self._error)
+        self.check_healthy()
         waiter = self._loop.create_future()
         self._waiters.append(waiter)
         self._clock.hold(waiter)
@@ -193,6 +194,9 @@ class Store:
             self._batch_at = monotonic()
             self._computed.clear()
             self._writer.tell(self._batch)
+
+    def _from_writer(self, receipt: Receipt) -> None:
+        self._loop.call_soon_threadsafe(self._committed, receipt)
 
     def _committed(self, receipt: Receipt) -> None:
         assert self._batch is not None

@@ -1,0 +1,146 @@
+"""The device actor: whether a device is online, its tags, and the writes that wait for it."""
+
+import logging
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from tagwright.actors.causes import Cause, links, root
+from tagwright.actors.connection import Connection, PendingWrite
+from tagwright.actors.outage import Outage, Withheld
+from tagwright.actors.plant.section import Section
+from tagwright.drivers.driver import AnyDevice, DeviceSpec, Driver, Reading
+from tagwright.runtime.actor import Actor
+from tagwright.runtime.clock import rfc3339
+from tagwright.runtime.messages import Message
+from tagwright.runtime.topic import Topic
+
+if TYPE_CHECKING:
+    from tagwright.actors.plant.plant import Plant
+    from tagwright.actors.tag import TagActor
+
+log = logging.getLogger(__name__)
+
+BACKFILL = "backfill"
+"""A cause that goes back to this root stems from old data, and must not move a machine."""
+
+
+class DeviceActor(Actor):
+    """Takes `("write", path, value, cause)` from its tags. Publishes `("online" | "offline", reason)`."""
+
+    def __init__(self, plant: "Plant", spec: DeviceSpec) -> None:
+        super().__init__(plant.supervisor, f"device/{spec.name}")
+        self.plant = plant
+        self.spec = spec
+        self.tags: dict[str, TagActor] = {}
+        self.changes = Topic(plant.dispatcher)
+        self.online: bool | None = None
+        """None until the first attempt to connect has ended."""
+        self.reason: str | None = "it has not been reached yet"
+        self._since = self.clock.now()
+        self._cause = root(self.path)
+        self._connection = Connection(self)
+
+    def on_start(self) -> None:
+        self.supervisor.spawn(self, self._connection.keep_up())
+
+    def on_stop(self) -> None:
+        if self.mailbox.state == "restarting":
+            self._go_offline("its driver had an internal error")
+        self._connection.refuse_waiting_writes("it was stopped")
+
+    def define(self, spec: DeviceSpec) -> None:
+        self.spec = spec
+        self._connection.renew()
+
+    def add_tag(self, tag: "TagActor") -> None:
+        self.tags[tag.spec.path] = tag
+        self._connection.renew()
+
+    def remove_tag(self, tag: "TagActor") -> None:
+        del self.tags[tag.spec.path]
+        self._connection.renew()
+
+    def on_receive(self, message: Message) -> Any:
+        match message:
+            case ("readings", readings):
+                self._pass_on(readings)
+            case ("write", path, value, cause):
+                self.check_write(cause)
+                return self._connection.send(PendingWrite(self.tags[path].spec, value, cause))
+            case ("written", path, value, cause):
+                if path in self.tags:
+                    self.tags[path].mailbox.tell(("written", (value, "good", None), cause))
+            case ("online",):
+                self._go_online()
+            case ("offline", reason):
+                self._go_offline(reason)
+        return None
+
+    def on_dropped(self, message: Message, reason: str) -> None:
+        # Drivers report only changes, so a fresh start is the only way to make up for lost readings.
+        self._connection.renew()
+
+    def check_write(self, cause: Cause) -> None:
+        if any(link[0] == BACKFILL for link in links(cause)):
+            raise Withheld("withheld, because it stems from a backfilled event")
+        if not self.online:
+            raise self.outage(self.reason)
+
+    def outage(self, reason: str | None) -> Outage:
+        return Outage(f"the device {self.spec.name} is offline: {reason}", self)
+
+    def driver(self) -> Driver:
+        """For what only one protocol can do."""
+        if not self.online or self._connection.driver is None:
+            raise self.outage(self.reason or "it is reconnecting")
+        return self._connection.driver
+
+    def _pass_on(self, readings: Sequence[Reading]) -> None:
+        tags, writing = self.tags, self._connection.writing
+        for path, value, quality, reason in readings:
+            if (tag := tags.get(path)) is not None:
+                # A pushed value may overtake the confirmation of the write that caused it.
+                echoes = writing is not None and path == writing.point.path and value == writing.value
+                cause = writing.cause if writing and echoes else self._cause
+                tag.mailbox.tell(("reading", (value, quality, reason), cause))
+
+    def _go_online(self) -> None:
+        if not self.online:
+            log.info("The device %s is online", self.spec.name)
+            self.online, self.reason, self._since = True, None, self.clock.now()
+            self.changes.publish(("online", None))
+
+    def _go_offline(self, reason: str) -> None:
+        was_offline, self.online, self.reason = self.online is False, False, reason
+        self._connection.refuse_waiting_writes(reason)
+        if not was_offline:
+            log.warning("The device %s is offline: %s", self.spec.name, reason)
+            self._since = self.clock.now()
+            self._pass_on([(path, None, "bad", str(self.outage(reason))) for path in self.tags])
+            self.changes.publish(("offline", reason))
+
+    async def until_online(self) -> None:
+        while not self.online:
+            await self.changes.next()
+
+    def describe(self) -> dict[str, Any]:
+        return {"online": bool(self.online), "reason": self.reason, "since": rfc3339(self._since)}
+
+
+def _apply(plant: "Plant", name: str, spec: DeviceSpec | None) -> None:
+    if spec is None:
+        plant.devices.pop(name).stop()
+    elif name in plant.devices:
+        plant.devices[name].define(spec)
+    else:
+        plant.devices[name] = plant.supervisor.start(DeviceActor(plant, spec))
+
+
+DEVICES = Section(
+    "devices",
+    AnyDevice,
+    "name",
+    _apply,
+    lambda plant, name: plant.devices[name].describe(),
+    frozenset({"online", "reason", "since"}),
+)

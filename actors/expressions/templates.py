@@ -1,0 +1,131 @@
+"""From the text of a field to a function of the run. Equal texts share one function."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any
+
+import jinja2
+from jinja2 import nodes
+
+from tagwright.actors.expressions.compiler import compiled, joined
+from tagwright.actors.expressions.context import Context, Evaluate
+from tagwright.actors.expressions.values import as_text
+from tagwright.runtime.messages import freeze
+
+MAX_NODES = 500
+
+# Comment marks that nobody types, so that "{#" stays text.
+_PARSER = jinja2.Environment(
+    comment_start_string="\0{#", comment_end_string="#}\0", keep_trailing_newline=True
+)
+_STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_PIECE = re.compile(rf"{_STRING}|\$trigger\b|[{{}}]", re.DOTALL)
+
+
+def is_template(value: Any) -> bool:
+    """Whether a field's value, or anything inside it, has an expression."""
+    return any(_texts(value))
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        if "{{" in value or "{%" in value:
+            yield value
+    elif isinstance(value, dict | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
+def _without_dollars(source: str) -> str:
+    """`$trigger` as `trigger`, inside expressions but not inside their strings."""
+    pieces, done = [], 0
+    at = source.find("{{")
+    while at >= 0:
+        depth = 0
+        for piece in _PIECE.finditer(source, at):
+            depth += (piece[0] == "{") - (piece[0] == "}")
+            if piece[0] == "$trigger":
+                pieces.append(source[done : piece.start()])
+                done = piece.start() + 1
+            if depth == 0:
+                break
+        at = source.find("{{", piece.end()) if depth == 0 else -1
+    return "".join(pieces) + source[done:]
+
+
+@lru_cache(maxsize=256)
+def _parsed(source: str) -> list[nodes.Expr]:
+    try:
+        tree = _PARSER.parse(_without_dollars(source) if "$trigger" in source else source)
+        size = sum(1 for _ in tree.find_all(nodes.Node))
+    except jinja2.TemplateSyntaxError as error:
+        message = (error.message or "").replace("end of print statement", "}}").rstrip(".")
+        raise ValueError(f"the expression cannot be read: {message}") from None
+    except RecursionError:
+        size = MAX_NODES + 1
+    if size > MAX_NODES:
+        raise ValueError(f"the expression is too long or too deep: it may have {MAX_NODES} parts")
+    if not all(isinstance(statement, nodes.Output) for statement in tree.body):
+        raise ValueError("{% statements %} are not available: write {{ a if condition else b }}, or use a step")
+    return [part for output in tree.body if isinstance(output, nodes.Output) for part in output.nodes]
+
+
+def _lone_expression(source: str) -> nodes.Expr | None:
+    # A block scalar in YAML ends with a line break, and that must not turn a number into text.
+    parts = _parsed(source.removesuffix("\n"))
+    return parts[0] if len(parts) == 1 and not isinstance(parts[0], nodes.TemplateData) else None
+
+
+@lru_cache(maxsize=4096)
+def compile_text(source: str, escape: Callable[[str], str] = str) -> Evaluate:
+    """Always gives text. What expressions put into it goes through `escape`."""
+    if not is_template(source):
+        return lambda _: source
+    return joined([_text_part(part, escape) for part in _parsed(source)])
+
+
+def _text_part(part: nodes.Expr, escape: Callable[[str], str]) -> Evaluate:
+    if isinstance(part, nodes.TemplateData):
+        text = part.data
+        return lambda _: text
+    evaluate = compiled(part)
+    if escape is str or (isinstance(part, nodes.Filter) and part.name in ("urlencode", "tojson")):
+        return evaluate
+    return lambda context: escape(as_text(evaluate(context)))
+
+
+@lru_cache(maxsize=4096)
+def _compile_string(source: str) -> Evaluate:
+    lone = _lone_expression(source)
+    return compile_text(source) if lone is None else compiled(lone)
+
+
+def compile_value(value: Any) -> Evaluate:
+    """Frozen JSON data with expressions anywhere in it. Text that is one expression keeps that one's type."""
+    if not is_template(value):
+        return lambda _: value
+    if isinstance(value, str):
+        return _compile_string(value)
+    if isinstance(value, tuple):
+        items = [compile_value(item) for item in value]
+        return lambda context: freeze([item(context) for item in items])
+    fields = [(name, compile_value(item)) for name, item in value.items()]
+    return lambda context: freeze({name: field(context) for name, field in fields})
+
+
+def compile_condition(condition: str | bool) -> Callable[[Context], Any]:
+    if isinstance(condition, str) and _lone_expression(condition.strip()) is None:
+        # As text it would always count as true.
+        raise ValueError('a condition is one expression with nothing around it, such as "{{ value > 5 }}"')
+    return compile_value(condition.strip() if isinstance(condition, str) else condition)
+
+
+def tags_named(value: Any) -> Iterator[str]:
+    """The paths that `tag(...)` and `quality(...)` are given as plain text."""
+    for source in _texts(value):
+        if "tag" in source or "quality" in source:
+            for call in nodes.Output(_parsed(source)).find_all(nodes.Call):
+                match call:
+                    case nodes.Call(node=nodes.Name(name="tag" | "quality"), args=[nodes.Const(value=path)]):
+                        yield str(path)

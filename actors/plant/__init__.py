@@ -1,0 +1,1 @@
+"""Definitions: how they are read, checked and kept, and the running plant that they make."""

@@ -1,0 +1,195 @@
+"""All definitions of the running plant, and changing them. A file owns what it defines; the store, the rest."""
+
+import asyncio
+import logging
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tagwright.actors.causes import Cause
+from tagwright.actors.plant.known import Known
+from tagwright.actors.plant.plant import Plant
+from tagwright.actors.plant.problems import Invalid, Problem
+from tagwright.actors.plant.section import Entry
+from tagwright.actors.plant.sections import SECTIONS
+from tagwright.actors.suggestions import nearest
+from tagwright.runtime.errors import Conflict, NotFound, Unavailable
+from tagwright.runtime.messages import freeze, thaw
+from tagwright.runtime.store import Table
+
+log = logging.getLogger(__name__)
+
+COMMON_STATUS_FIELDS = frozenset({"source", "problem"})
+
+
+class Definitions:
+    def __init__(self, plant: Plant, entries: dict[str, dict[str, Entry]]) -> None:
+        self.entries = entries
+        self._plant = plant
+        self._paused = plant.store.tables["paused"]
+        self._lock = asyncio.Lock()
+
+    def start(self) -> None:
+        """Add what the store holds to what the files gave, and start it all."""
+        plant = self._plant
+        for name, entries in self.entries.items():
+            plant.specs[name] = {key: entry.spec for key, entry in entries.items()}
+        for name, section in SECTIONS.items():
+            for key, data in sorted(self._stored(name).items()):
+                self._restore(name, key, data)
+            for key, entry in self.entries[name].items():
+                if self._paused.rows and (enabled := self._paused.get(f"{name}/{key}")) is not None:
+                    self._restore_pause(name, key, enabled)
+                if entry.spec is not None:
+                    section.apply(plant, key, plant.specs[name][key])
+
+    def _restore(self, name: str, key: str, data: Any) -> None:
+        noun = SECTIONS[name].noun
+        if key in self.entries[name]:
+            log.warning('The plant file hides the %s "%s" that was made through the API', noun, key)
+            return
+        try:
+            self._keep(name, key, self.check(name, thaw(data)))
+        except Invalid as error:
+            log.error('The stored %s "%s" does not fit the plant, and does not run: %s', noun, key, error)
+            self.entries[name][key] = Entry(None, problem=str(error))
+
+    def _restore_pause(self, name: str, key: str, enabled: bool) -> None:
+        entry = self.entries[name][key]
+        if entry.origin is None or entry.spec.enabled == enabled:
+            self._paused.delete(f"{name}/{key}")
+            return
+        try:
+            self._keep(name, key, self._with_enabled(name, entry, enabled))
+        except Invalid as error:
+            log.error('The %s "%s" cannot stay resumed: %s', SECTIONS[name].noun, key, error)
+
+    def _stored(self, name: str) -> Table:
+        return self._plant.store.tables[f"definitions/{name}"]
+
+    def _keep(self, name: str, key: str, entry: Entry) -> None:
+        self.entries[name][key] = entry
+        self._plant.specs[name][key] = entry.spec
+
+    def entry(self, name: str, key: str) -> Entry:
+        if key not in self.entries[name]:
+            raise NotFound(f'there is no {SECTIONS[name].noun} "{key}"{nearest(key, self.entries[name])}')
+        return self.entries[name][key]
+
+    def view(self, name: str, key: str) -> dict[str, Any]:
+        """A definition and how it is doing, as JSON data."""
+        entry = self.entry(name, key)
+        source = {"source": str(entry.origin or "api")}
+        if entry.spec is None:
+            return {**_without_secrets(self._stored(name).get(key)), **source, "problem": entry.problem}
+        return entry.spec.model_dump(mode="json") | source | SECTIONS[name].status(self._plant, key)
+
+    def check(self, name: str, data: Any, specs: Mapping[str, Mapping[str, Any]] | None = None) -> Entry:
+        """Validate against the running plant, and change nothing."""
+        return SECTIONS[name].check(self._definition_in(name, data), Known(specs or self._plant.specs))
+
+    def _definition_in(self, name: str, data: Any) -> Any:
+        ignored = SECTIONS[name].status_fields | COMMON_STATUS_FIELDS
+        return {key: data[key] for key in data if key not in ignored} if isinstance(data, dict) else data
+
+    async def create(self, name: str, data: Any, cause: Cause) -> str:
+        async with self._lock:
+            section, entry = SECTIONS[name], self.check(name, data)
+            key: str = getattr(entry.spec, section.key_field)
+            if (existing := self.entries[name].get(key)) is not None:
+                where = f" at {existing.origin}" if existing.origin else ""
+                raise Conflict(f'the {section.noun} "{key}" already exists{where}')
+            await self._save(name, key, entry, data, cause, "create")
+            return key
+
+    async def replace(self, name: str, key: str, data: Any, cause: Cause) -> None:
+        async with self._lock:
+            section = SECTIONS[name]
+            self._check_editable(name, key)
+            if isinstance(data, dict):
+                data = {section.key_field: key} | data
+            entry = self.check(name, data)
+            if getattr(entry.spec, section.key_field) != key:
+                raise Invalid([Problem(f'cannot be changed from "{key}"', section.key_field)])
+            self._check_users(name, key, entry.spec)
+            await self._save(name, key, entry, data, cause, "change")
+
+    async def delete(self, name: str, key: str, cause: Cause) -> None:
+        async with self._lock:
+            self._check_editable(name, key)
+            for user, user_key, _ in self._users(name, key):
+                raise Conflict(f'the {SECTIONS[user].noun} "{user_key}" uses "{key}"')
+            await self._commit(self._stored(name), key, None, cause, f"{SECTIONS[name].noun}.delete", key)
+            if self.entries[name].pop(key).spec is not None:
+                del self._plant.specs[name][key]
+                SECTIONS[name].apply(self._plant, key, None)
+
+    async def set_enabled(self, name: str, key: str, enabled: bool, cause: Cause) -> None:
+        """Pause or resume, which is allowed for what a file owns too."""
+        async with self._lock:
+            entry, verb = self.entry(name, key), "resume" if enabled else "pause"
+            if entry.spec is not None and entry.spec.enabled == enabled:
+                return
+            if entry.origin is None:
+                data = thaw(self._stored(name).get(key)) | {"enabled": enabled}
+                await self._save(name, key, self.check(name, data), data, cause, verb)
+            else:
+                changed = self._with_enabled(name, entry, enabled)
+                action = f"{SECTIONS[name].noun}.{verb}"
+                await self._commit(self._paused, f"{name}/{key}", enabled, cause, action, key)
+                self._apply(name, key, changed)
+
+    def _with_enabled(self, name: str, entry: Entry, enabled: bool) -> Entry:
+        changed = self.check(name, _as_given(entry.spec) | {"enabled": enabled})
+        changed.origin = entry.origin
+        return changed
+
+    def _check_editable(self, name: str, key: str) -> None:
+        if (origin := self.entry(name, key).origin) is not None:
+            raise Conflict(f'the {SECTIONS[name].noun} "{key}" belongs to the plant file: change it at {origin}')
+
+    def _users(self, name: str, key: str) -> Iterator[tuple[str, str, Entry]]:
+        for user, entries in self.entries.items():
+            yield from ((user, user_key, entry) for user_key, entry in entries.items() if (name, key) in entry.uses)
+
+    def _check_users(self, name: str, key: str, spec: Any) -> None:
+        specs = self._plant.specs | {name: ChainMap({key: spec}, self._plant.specs[name])}
+        for user, user_key, entry in self._users(name, key):
+            try:
+                self.check(user, _as_given(entry.spec), specs)
+            except Invalid as error:
+                raise Conflict(f'the {SECTIONS[user].noun} "{user_key}" would break: {error}') from None
+
+    async def _save(self, name: str, key: str, entry: Entry, data: Any, cause: Cause, verb: str) -> None:
+        section = SECTIONS[name]
+        stored = freeze(self._definition_in(name, data) | {section.key_field: key})
+        await self._commit(self._stored(name), key, stored, cause, f"{section.noun}.{verb}", key)
+        self._apply(name, key, entry)
+
+    def _apply(self, name: str, key: str, entry: Entry) -> None:
+        self._keep(name, key, entry)
+        SECTIONS[name].apply(self._plant, key, entry.spec)
+
+    async def _commit(self, table: Table, row: str, value: Any, cause: Cause, action: str, key: str) -> None:
+        """Store a change before it takes effect, or take it back."""
+        plant, before = self._plant, table.get(row)
+        plant.check_running()
+        plant.store.check_healthy()
+        table.put(row, value)
+        plant.audit.note(cause, action, key)
+        try:
+            await plant.store.commit()
+        except Unavailable as error:
+            table.put(row, before)
+            plant.audit.note(cause, action, key, error=f"taken back: {error}")
+            raise
+
+
+def _as_given(spec: Any) -> dict[str, Any]:
+    given: dict[str, Any] = spec.model_dump(exclude_unset=True)
+    return given
+
+
+def _without_secrets(data: Any) -> dict[str, Any]:
+    """With no model to say which fields are secret, a device's definition is shown by name only."""
+    return {key: data[key] for key in ("name", "kind")} if "kind" in data else dict(data)

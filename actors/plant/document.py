@@ -1,0 +1,159 @@
+"""YAML and JSON files as plain data that remembers its lines.
+
+libyaml only parses. Scalars stay as they were typed, so that the schema decides their types and not YAML.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from tagwright.actors.plant.problems import Fields, Invalid, Items, Origin, Problem
+from tagwright.runtime.model import Plain
+
+MAX_FILE_BYTES = 64 << 20
+MAX_DEPTH = 100
+MAX_ALIASED_NODES = 2_000_000
+
+_NULLS = ("", "~", "null", "Null", "NULL")
+# What \a, \b, \e, \f, \v, \0, \N, \L and \P become between double quotes.
+_ACCIDENTAL_ESCAPE = re.compile("[\a\b\x1b\f\v\0\x85\u2028\u2029]")
+_SURROGATE_PAIR = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..", re.IGNORECASE)
+_BACKSLASH_HINT = "a backslash between double quotes starts an escape: use single quotes"
+_BRACES_HINT = 'put quotes around a value that has an expression: "{{ value }}"'
+
+
+def read_documents(file: Path, problems: list[Problem]) -> list[Any]:
+    """The documents of a file. Raises `Invalid` if it cannot be parsed, and adds lesser problems to the list."""
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise Invalid([Problem(f"{file} cannot be read: {error.strerror}")]) from None
+    if len(content) > MAX_FILE_BYTES:
+        raise Invalid([Problem(f"{file} is larger than {MAX_FILE_BYTES >> 20} MiB: split it into a folder")])
+    if file.suffix.lower() == ".json":
+        content = _SURROGATE_PAIR.sub(_as_one_character, content)
+    try:
+        return list(_Reader(str(file), content, problems).documents())
+    except yaml.reader.ReaderError as error:
+        line = content.count(b"\n", 0, error.position) + 1
+        message = "this line has a byte that is not text in UTF-8: save the file with the encoding UTF-8"
+        raise Invalid([Problem(message, origin=Origin(str(file), line))]) from None
+    except yaml.MarkedYAMLError as error:
+        raise Invalid([_syntax_problem(str(file), content, error)]) from None
+
+
+def _as_one_character(escape: re.Match[bytes]) -> bytes:
+    # JSON writes an emoji as two escapes, which is the one thing in it that YAML refuses.
+    text: str = json.loads(b'"' + escape[0] + b'"') if re.fullmatch(rb"(\\u[0-9a-fA-F]{4})+", escape[0]) else ""
+    return text.encode() or escape[0]
+
+
+def _syntax_problem(file: str, content: bytes, error: yaml.MarkedYAMLError) -> Problem:
+    mark = error.problem_mark
+    line = mark.line if mark else 0
+    text = b"".join(content.splitlines()[line : line + 1])
+    message = f"{error.problem} {error.context or ''}".strip()
+    if error.context_mark and error.context_mark.line != line:
+        message += f" that begins on line {error.context_mark.line + 1}"
+    if "escape" in message or "hexdecimal" in message:
+        message = _BACKSLASH_HINT
+    elif "alias" in message or re.search(rb":\s+@", text):
+        message = 'put quotes around a value that begins with * or @: "*/5 * * * *"'
+    elif re.search(rb"^[^\"']*\{\{", text):
+        message = _BRACES_HINT
+    elif re.match(rb" *\t", text):
+        message = "indent with spaces, not tabs"
+    elif "mapping values" in message:
+        message = 'check the indentation, and put quotes around a value that has ": " in it'
+    return Problem(message, origin=Origin(file, line + 1))
+
+
+class _Reader:
+    def __init__(self, file: str, content: bytes, problems: list[Problem]) -> None:
+        self._file = file
+        self._next: Any = yaml.CSafeLoader(content).get_event
+        self._problems = problems
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._nodes = self._aliased_nodes = 0
+
+    def documents(self) -> Iterator[Any]:
+        while (event := self._next()) is not None:
+            if isinstance(event, yaml.DocumentStartEvent):
+                yield self._value(self._next(), 0)
+
+    def _problem(self, event: Any, message: str) -> Problem:
+        return Problem(message, origin=Origin(self._file, event.start_mark.line + 1))
+
+    def _value(self, event: Any, depth: int) -> Any:
+        kind, nodes_before = type(event), self._nodes
+        self._nodes += 1
+        if kind is yaml.AliasEvent:
+            return self._alias(event)
+        if event.tag is not None and event.tag != "tag:yaml.org,2002:str":
+            self._problems.append(self._problem(event, "put quotes around a value that begins with !"))
+        if kind is yaml.ScalarEvent:
+            value = self._scalar(event)
+        elif depth == MAX_DEPTH:
+            raise Invalid([self._problem(event, f"this is nested more than {MAX_DEPTH} deep")])
+        else:
+            value = self._fields(depth + 1) if kind is yaml.MappingStartEvent else self._items(depth + 1)
+            if value is None:
+                self._problems.append(self._problem(event, _BRACES_HINT))
+                return "{{ none }}"
+            value.origin = Origin(self._file, event.start_mark.line + 1)
+        if event.anchor is not None:
+            self._anchors[event.anchor] = value, self._nodes - nodes_before
+        return value
+
+    def _scalar(self, event: Any) -> Any:
+        if not event.style and event.tag is None:
+            return None if event.value in _NULLS else Plain(event.value)
+        if event.style == '"' and _ACCIDENTAL_ESCAPE.search(event.value) and not self._file.endswith(".json"):
+            self._problems.append(self._problem(event, _BACKSLASH_HINT))
+        return event.value
+
+    def _alias(self, event: Any) -> Any:
+        if event.anchor not in self._anchors:
+            raise Invalid([self._problem(event, f"there is no anchor &{event.anchor} above this line")])
+        value, nodes = self._anchors[event.anchor]
+        self._nodes += nodes
+        self._aliased_nodes += nodes
+        if self._aliased_nodes > MAX_ALIASED_NODES:
+            raise Invalid([self._problem(event, f"aliases repeat more than {MAX_ALIASED_NODES:,} values")])
+        return value
+
+    def _items(self, depth: int) -> Items:
+        items = Items()
+        items.lines = []
+        while type(event := self._next()) is not yaml.SequenceEndEvent:
+            items.lines.append(event.start_mark.line + 1)
+            items.append(self._value(event, depth))
+        return items
+
+    def _fields(self, depth: int) -> Fields | None:
+        """None if a key is itself a mapping, which is how YAML reads `{{ value }}` without quotes."""
+        fields, plain_keys, merged = Fields(), True, []
+        fields.lines = lines = {}
+        while type(event := self._next()) is not yaml.MappingEndEvent:
+            if type(event) is not yaml.ScalarEvent:
+                self._value(event, depth)
+                self._value(self._next(), depth)
+                plain_keys = False
+                continue
+            key, value = event.value, self._value(self._next(), depth)
+            if key == "<<" and isinstance(value, Fields | Items):
+                merged += value if isinstance(value, Items) else [value]
+            elif key in fields:
+                self._problems.append(self._problem(event, f'"{key}" is already given on line {lines[key]}'))
+            else:
+                fields[key], lines[key] = value, event.start_mark.line + 1
+        for other in merged:
+            for key in other if isinstance(other, Fields) else ():
+                if key not in fields:
+                    fields[key], lines[key] = other[key], other.lines[key]
+        return fields if plain_keys else None

@@ -1,0 +1,138 @@
+"""From a plant file, or a folder of them, to checked definitions. All errors are reported together."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from tagwright.actors.plant.document import read_documents
+from tagwright.actors.plant.known import Known
+from tagwright.actors.plant.problems import Fields, Invalid, Items, Origin, Problem, origin_of, problems_in
+from tagwright.actors.plant.section import Entry
+from tagwright.actors.plant.sections import SECTIONS
+from tagwright.actors.plant.settings import Settings
+from tagwright.actors.suggestions import nearest
+from tagwright.runtime.collector import collector_paused
+
+SUFFIXES = (".yaml", ".yml", ".json")
+NOT_PLANT_FOLDERS = ("scenarios", "tagwright-data")
+
+
+@dataclass
+class LoadedPlant:
+    settings: Settings = field(default_factory=Settings)
+    entries: dict[str, dict[str, Entry]] = field(default_factory=lambda: {name: {} for name in SECTIONS})
+
+
+def load_plant(path: Path) -> LoadedPlant:
+    """Raises `Invalid` with every problem, in the order of the files and their lines."""
+    problems: list[Problem] = []
+    with collector_paused():
+        documents = _documents(path, problems)
+        plant = LoadedPlant(_settings(documents, problems))
+        _check_sections(documents, plant, problems)
+    if problems:
+        raise Invalid(sorted(problems, key=lambda problem: problem.origin or ("", 0)))
+    return plant
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files = sorted(
+        file
+        for file in path.rglob("*")
+        if file.suffix.lower() in SUFFIXES
+        and not any(part.startswith(".") or part in NOT_PLANT_FOLDERS for part in file.relative_to(path).parts)
+    )
+    if not files:
+        raise Invalid([Problem(f"the folder {path} has no .yaml, .yml or .json file")])
+    return files
+
+
+def _documents(path: Path, problems: list[Problem]) -> list[Fields]:
+    documents, unreadable = [], False
+    for file in _files(path):
+        try:
+            found = read_documents(file, problems)
+        except Invalid as error:
+            problems += error.problems
+            unreadable = True
+            continue
+        for document in found:
+            if isinstance(document, Fields):
+                documents.append(document)
+            elif document is not None:
+                message = f"a plant file is a mapping with keys such as {', '.join(SECTIONS)}"
+                problems.append(Problem(message, origin=Origin(str(file), 1)))
+    if unreadable:
+        # Whatever refers to something in the unreadable file would be reported too, and wrongly.
+        raise Invalid(problems)
+    return documents
+
+
+def _settings(documents: list[Fields], problems: list[Problem]) -> Settings:
+    keys = [field.alias or name for name, field in Settings.model_fields.items()]
+    settings: dict[str, Any] = {}
+    origins: dict[str, Origin | None] = {}
+    for document in documents:
+        for key in document.keys() - SECTIONS.keys():
+            origin = origin_of(document, key)
+            if key not in keys:
+                guess = nearest(key, [*keys, *SECTIONS])
+                problems.append(Problem(f"there is no such key{guess}", key, origin))
+            elif key in settings:
+                problems.append(Problem(f"this is already given at {origins[key]}", key, origin))
+            else:
+                settings[key], origins[key] = document[key], origin
+    try:
+        return Settings.model_validate(settings)
+    except ValidationError as error:
+        for problem in problems_in(error, settings):
+            problems.append(problem._replace(origin=problem.origin or origins[problem.field.split(".")[0]]))
+        return Settings()
+
+
+def _definitions(documents: list[Fields], name: str, problems: list[Problem]) -> Iterator[tuple[str, Fields]]:
+    for document in documents:
+        items = document.pop(name, None)
+        if items is not None and not isinstance(items, Items):
+            message = 'must be a list, with "- " before each item'
+            problems.append(Problem(message, name, origin_of(document, name)))
+            continue
+        for index, item in enumerate(items or ()):
+            if isinstance(item, Fields):
+                yield f"{name}[{index}]", item
+            elif item is not None:
+                message = "must be a mapping of names to values"
+                problems.append(Problem(message, f"{name}[{index}]", origin_of(items, index)))
+
+
+def _check_sections(documents: list[Fields], plant: LoadedPlant, problems: list[Problem]) -> None:
+    waiting = {name: list(_definitions(documents, name, problems)) for name in SECTIONS}
+    specs: dict[str, dict[str, Any]] = {
+        name: {key: None for _, data in items if (key := SECTIONS[name].key_of(data))}
+        for name, items in waiting.items()
+    }
+    known, file = Known(specs), None
+    for name, section in SECTIONS.items():
+        origins: dict[str, Origin] = {}
+        items = waiting[name][::-1]
+        waiting[name].clear()
+        while items:  # popping lets go of each item's raw data, which is larger than its model
+            prefix, data = items.pop()
+            if file != data.origin.file:
+                file, known.folder = data.origin.file, Path(data.origin.file).parent
+            key = section.key_of(data) or ""
+            if key in origins:
+                message = f'the {section.noun} "{key}" is already defined at {origins[key]}'
+                problems.append(Problem(message, prefix, data.origin))
+            elif key:
+                origins[key] = data.origin
+            try:
+                plant.entries[name][key] = entry = section.check(data, known, prefix)
+                specs[name][key] = entry.spec
+            except Invalid as error:
+                problems += error.problems

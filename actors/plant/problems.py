@@ -1,0 +1,140 @@
+"""What is wrong with a definition, said so that its author can mend it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, get_args
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from tagwright.actors.suggestions import nearest
+from tagwright.runtime.errors import BadField, Refusal
+from tagwright.runtime.model import Model
+
+
+class Origin(NamedTuple):
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class Fields(dict[str, Any]):
+    """A mapping from a file, which knows the line of each key."""
+
+    __slots__ = ("lines", "origin")
+    lines: dict[str, int]
+    origin: Origin
+
+
+class Items(list[Any]):
+    """A list from a file, which knows the line of each item."""
+
+    __slots__ = ("lines", "origin")
+    lines: list[int]
+    origin: Origin
+
+
+class Problem(NamedTuple):
+    message: str
+    field: str = ""
+    origin: Origin | None = None
+
+    def __str__(self) -> str:
+        return ": ".join(str(part) for part in (self.origin, self.field, self.message) if part)
+
+
+class Invalid(Refusal):
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        super().__init__("\n".join(map(str, problems)))
+        self.problems = problems
+
+
+def origin_of(container: Any, key: Any) -> Origin | None:
+    if isinstance(container, Fields | Items):
+        return Origin(container.origin.file, container.lines[key])
+    return None
+
+
+def problems_in(error: ValidationError, data: Any, prefix: str = "") -> Iterator[Problem]:
+    """Follow each of pydantic's errors into the data, to find its field and its line."""
+    for detail in error.errors(include_url=False):
+        steps = list(detail["loc"])
+        if isinstance(cause := detail.get("ctx", {}).get("error"), BadField):
+            steps += cause.at
+        if detail["type"].startswith("union_tag"):
+            steps.append("kind")
+        field, origin, parent, node, kind_passed = prefix, getattr(data, "origin", None), data, data, False
+        for step in steps:
+            # A union of kinds puts the kind into the location, where the data has no such level.
+            if isinstance(node, dict) and node.get("kind") == step and not kind_passed:
+                kind_passed = True
+                continue
+            field += f"[{step}]" if isinstance(step, int) else f".{step}"
+            parent, node, kind_passed = node, None, False
+            if step in (parent if isinstance(parent, dict) else range(len(parent)) if isinstance(parent, list) else ()):
+                origin, node = origin_of(parent, step) or origin, parent[step]
+        yield Problem(_sentence(detail, parent), field.lstrip("."), origin)
+
+
+_EXPECTED = {
+    "int": "a whole number",
+    "float": "a number, with a point for decimals",
+    "finite": "a finite number",
+    "bool": "true or false",
+    "string": "text",
+    "list": "a list",
+    "tuple": "a list",
+    "dict": "a mapping of names to values",
+    "model": "a mapping of names to values",
+}
+
+
+def _sentence(detail: ErrorDetails, parent: Any) -> str:
+    kind, given, context = detail["type"], detail["input"], detail.get("ctx", {})
+    match kind:
+        case "value_error":
+            return str(context["error"])
+        case "missing":
+            return "this is required"
+        case "extra_forbidden":
+            return f"there is no such key{nearest(str(detail['loc'][-1]), _keys_of(parent))}"
+        case "union_tag_not_found":
+            return "this is required"
+        case "union_tag_invalid":
+            kinds = context["expected_tags"].replace("'", "")
+            guess = nearest(context["tag"], kinds.split(", "))
+            return f'there is no kind "{context["tag"]}"{guess}; the kinds are {kinds}'
+        case "literal_error":
+            return f"must be {context['expected']}, not {_described(given)}"
+        case "string_too_short":
+            return "must not be empty"
+        case "string_pattern_mismatch" if given != str(given).strip():
+            return "must not be blank, or begin or end with a space"
+        case "string_pattern_mismatch":
+            return f"{_described(given)} has a character that is not allowed here"
+        case "recursion_loop":
+            return "is nested too deeply"
+    if kind.endswith(("_type", "_parsing", "_from_float", "_number")) and (
+        expected := _EXPECTED.get(kind.partition("_")[0])
+    ):
+        return f"must be {expected}, not {_described(given)}"
+    message = detail["msg"].removeprefix("Input ").replace("should", "must").replace(" after validation", "")
+    return message[0].lower() + message[1:]
+
+
+def _described(value: Any) -> str:
+    if isinstance(value, dict | list | tuple):
+        return "a mapping" if isinstance(value, dict) else "a list"
+    return "empty" if value is None else f'"{str(value)[:60]}"'
+
+
+def _keys_of(data: Any) -> Iterator[str]:
+    """The keys that the model of this mapping may have: those of its kind, or of all models without one."""
+    kind = data.get("kind") if isinstance(data, dict) else None
+    models: list[type[Model]] = [Model]
+    for model in models:
+        models += model.__subclasses__()
+        fields = model.model_fields
+        if kind in (get_args(fields["kind"].annotation) if "kind" in fields else [None]):
+            yield from (field.alias or name for name, field in fields.items())

@@ -1,0 +1,38 @@
+"""What a plant file says about the plant as a whole."""
+
+from typing import Annotated
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator, Field
+
+from tagwright.runtime.model import Model, Name
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f'The gateway doesn\'t know the time zone "{name}"') from None
+    return name
+
+
+TimeZone = Annotated[str, AfterValidator(_known_zone)]
+
+
+class RetentionSettings(Model):
+    days: float = Field(90, gt=0)
+    runs: int = Field(2000, ge=1)
+    megabytes: int = Field(1024, ge=1)
+
+
+class Settings(Model):
+    name: Name = "Tagwright"
+    time_zone: TimeZone | None = None
+    retention: RetentionSettings = Field(default_factory=RetentionSettings)
+
+    def zone(self) -> ZoneInfo:
+        if self.time_zone is not None:
+            return ZoneInfo(self.time_zone)
+        import tzlocal
+
+        return tzlocal.get_localzone()

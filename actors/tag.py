@@ -1,0 +1,185 @@
+"""The tag actor: one value, its quality and its time, and who wants to hear of updates."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from tagwright.actors.causes import Cause, described
+from tagwright.actors.outage import Outage
+from tagwright.actors.plant.section import Section
+from tagwright.actors.records.shape import SAMPLE_FIELDS, pack_sample
+from tagwright.actors.tag_spec import TagSpec
+from tagwright.drivers.point import Quality
+from tagwright.runtime.actor import Actor
+from tagwright.runtime.clock import rfc3339
+from tagwright.runtime.errors import Refusal, Unavailable
+from tagwright.runtime.messages import FrozenMap, Message
+from tagwright.runtime.topic import Topic
+
+if TYPE_CHECKING:
+    from tagwright.actors.device import DeviceActor
+    from tagwright.actors.plant.plant import Plant
+
+# Value, quality, wall time, cause, and why the quality is not good. A bad tag keeps its last value.
+Sample = tuple[Any, Quality, float, Cause | None, str | None]
+
+
+def as_number(value: Any) -> float | None:
+    """What a condition compares: booleans are 1 and 0, and text such as "42" is its number."""
+    if isinstance(value, int | float):
+        return value
+    if isinstance(value, str) and len(value) < 100 and "_" not in value:
+        try:
+            number = int(value) if value.lstrip("-").isdigit() else float(value)
+        except ValueError:
+            return None
+        return number if math.isfinite(number) else None
+    return None
+
+
+class TagActor(Actor):
+    """Takes `("write", value, cause)`, and from its device `("reading", (value, quality, reason), cause)`.
+
+    Publishes `("update", number, event)`: the value for conditions (None if it is bad or no number), and
+    the event for the runs that it starts. Anyone may read `sample`, which is replaced whole.
+    """
+
+    def __init__(self, plant: "Plant", spec: TagSpec) -> None:
+        super().__init__(plant.supervisor, f"tag/{spec.path}")
+        self.plant = plant
+        self.updates = Topic(plant.dispatcher)
+        self.device: DeviceActor | None = None
+        self.heard_at = self.clock.monotonic()
+        """When a device tag last had a good reading, changed or not."""
+        self._now = self.clock.now
+        self._saved = plant.store.tables["tags"].changes
+        self._name = spec.path
+        self.define(spec)
+
+    def define(self, spec: TagSpec) -> None:
+        """Take a new definition. The actor stays, so that all who hold it go on working."""
+        plant, old_device = self.plant, self.device
+        self.spec = spec
+        self.accept = spec.acceptor()
+        self._ready_type = spec.ready_type()
+        self.device = plant.devices[spec.device] if spec.device else None
+        if old_device is not None:
+            old_device.remove_tag(self)
+        if self.device is None:
+            self.sample: Sample = self._restored()
+        else:
+            if old_device is None:
+                self.sample = (None, "bad", self._now(), None, "it has not been read yet")
+            self.device.add_tag(self)
+
+    def _restored(self) -> Sample:
+        if (saved := self.plant.store.tables["tags"].get(self._name)) is not None:
+            try:
+                return (self.spec.converter()(saved[0]), "good", saved[2], saved[3], None)
+            except TypeError:
+                pass  # The tag has another type now.
+        if self.spec.initial is None:
+            return (None, "bad", self._now(), None, "it has no initial value and has not been written yet")
+        return (self.spec.initial, "good", self._now(), None, None)
+
+    def on_receive(self, message: Message) -> Any:
+        verb, value, cause = message
+        if verb != "write":
+            return self._take_reading(value, cause, is_confirmation=verb == "written")
+        if type(value) is not self._ready_type:
+            if self.device is not None:
+                return self._write_to_device(value, cause)
+            value = self.accept(value)
+        sample: Sample = (value, "good", self._now(), cause, None)
+        if self.updates.receivers:
+            if self.updates.is_full():
+                raise Unavailable(f"{self._name} is written faster than its triggers can follow")
+            self._publish(sample, cause)
+        self._saved[self._name] = self.sample = sample
+        return None
+
+    def _write_to_device(self, value: Any, cause: Cause) -> Any:
+        assert self.device is not None
+        try:
+            return self.device.mailbox.call(("write", self._name, self.check_write(value, cause), cause))
+        except Refusal as refusal:
+            self.plant.audit.note(cause, "tag.write", self._name, value=value, error=str(refusal))
+            raise
+
+    def check_write(self, value: Any, cause: Cause) -> Any:
+        """The value as it would be written, if nothing that can be known beforehand speaks against it."""
+        value = self.accept(value)
+        if self.device is not None:
+            self.device.check_write(cause)
+        return value
+
+    def _take_reading(self, reading: Message, cause: Cause, *, is_confirmation: bool) -> None:
+        value, quality, reason = reading
+        last, last_quality, timestamp, last_cause, _ = self.sample
+        if quality == "bad":
+            value = last
+        else:
+            self.heard_at = self.clock.monotonic()
+        if quality == last_quality and self._is_same(value, last, exactly=is_confirmation):
+            self.sample = (last, quality, timestamp, last_cause, reason)
+            return
+        sample = (value, quality, self._now(), cause, reason)
+        if self.updates.receivers:
+            self._publish(sample, cause)
+        self.sample = sample
+
+    def _is_same(self, value: Any, last: Any, *, exactly: bool) -> bool:
+        if type(value) in (int, float) and type(last) in (int, float):
+            # Rounded, or 0.3 - 0.1 would be less than a deadband of 0.2.
+            return value == last or (not exactly and round(abs(value - last), 12) < self.spec.deadband)
+        return type(value) is type(last) and value == last
+
+    def _publish(self, sample: Sample, cause: Cause) -> None:
+        previous, last_quality, _, _, _ = self.sample
+        initial = previous is None and last_quality == "bad"
+        event = self.event(sample, previous, initial, cause)
+        self.updates.publish(("update", self.number(sample), event))
+
+    def event(self, sample: Sample, previous: Any, initial: bool, cause: Cause) -> tuple[Any, ...]:
+        value, quality, timestamp, _, _ = sample
+        fields = (value, previous, quality, timestamp, self._name, self.spec.device, initial)
+        variables = FrozenMap(zip(SAMPLE_FIELDS, fields, strict=False), timestamp=rfc3339(timestamp))
+        return (variables, cause, pack_sample(fields, cause))
+
+    @staticmethod
+    def number(sample: Sample) -> float | None:
+        return None if sample[1] == "bad" else as_number(sample[0])
+
+    def usable_value(self) -> Any:
+        value, quality, _, _, reason = self.sample
+        if quality == "bad":
+            message = f"the quality of {self._name} is bad: {reason}"
+            raise Outage(message, self.device) if self.device and not self.device.online else Refusal(message)
+        return value
+
+    def describe(self) -> dict[str, Any]:
+        value, quality, timestamp, cause, reason = self.sample
+        status = {"value": value, "quality": quality, "reason": reason, "timestamp": rfc3339(timestamp)}
+        return status | {"cause": described(cause), "droppedUpdates": self.updates.dropped}
+
+
+def _apply(plant: "Plant", path: str, spec: TagSpec | None) -> None:
+    if spec is None:
+        tag = plant.tags.pop(path)
+        if tag.device is not None:
+            tag.device.remove_tag(tag)
+        plant.store.tables["tags"].delete(path)
+        tag.stop()
+    elif path in plant.tags:
+        plant.tags[path].define(spec)
+    else:
+        plant.tags[path] = plant.supervisor.start(TagActor(plant, spec))
+
+
+TAGS = Section(
+    "tags",
+    TagSpec,
+    "path",
+    _apply,
+    lambda plant, path: plant.tags[path].describe(),
+    frozenset({"value", "quality", "reason", "timestamp", "cause", "droppedUpdates"}),
+)

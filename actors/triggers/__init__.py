@@ -1,0 +1,1 @@
+"""One file for each kind of trigger: its model and its behaviour. `trigger.py` is what they share."""

@@ -1,0 +1,116 @@
+"""What the steps of one run share."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from tagwright.actors.causes import Cause
+from tagwright.actors.expressions import World
+from tagwright.actors.outage import DeviceTrouble
+from tagwright.actors.records.shape import clipped
+from tagwright.runtime.errors import Refusal
+from tagwright.runtime.messages import FrozenMap
+
+if TYPE_CHECKING:
+    from tagwright.actors.workflow.chain import Chain
+
+# The run's first variables, what led to it, and both packed for its record.
+Event = tuple[Mapping[str, Any], Cause, bytes]
+
+# A step gives None if it is done, and something to await if it has to wait. It fails with a `Refusal`.
+Step = Callable[["Run"], Awaitable[object] | None]
+
+BUILT_IN_NAMES = frozenset({
+    "tag", "tags", "tagInfo", "quality", "now", "range", "trigger", "$trigger", "writeTag", "messages",
+    "workflows", "console", "event", "messageName", "messageHops", "fromPeer",
+})  # fmt: skip
+
+
+def as_variables(given: Mapping[str, Any]) -> FrozenMap:
+    """A payload or parameters, less what only the runtime may set. `quality` is both data and a function."""
+    return FrozenMap({name: given[name] for name in given if name not in BUILT_IN_NAMES or name in _ALSO_DATA})
+
+
+_ALSO_DATA = ("quality", "range", "now")
+
+
+class Stopped(Exception):
+    """A step has ended the run, and well."""
+
+
+class Cancelled(Refusal):
+    """The run was cancelled, which no `onError` can ignore."""
+
+
+class Run:
+    """A workflow reuses one of these for runs that never wait and never touch `progress`."""
+
+    __slots__ = ("cause", "chain", "event", "rare", "started", "ticket", "trail", "variables", "world")
+
+    chain: "Chain"
+    event: Event
+    ticket: int | None
+    variables: Mapping[str, Any]
+    cause: Cause
+    started: float
+    trail: list[Any]
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.rare: Progress | None = None
+
+    @property
+    def progress(self) -> "Progress":
+        if self.rare is None:
+            self.rare = Progress()
+        return self.rare
+
+    def trigger(self) -> Mapping[str, Any]:
+        spec = self.chain.trigger
+        about = {"kind": spec.kind, "label": spec.label} if spec else {"kind": "manual", "label": "manual"}
+        return FrozenMap(about | dict(self.event[0]))
+
+    def assign(self, values: Mapping[str, Any]) -> None:
+        # A new map each time, because the first one is shared with all runs of the same event.
+        self.variables = FrozenMap({**self.variables, **values})
+
+    def keep(self, address: str, name: str | None, result: Any) -> None:
+        """A step's result, for the record and under the step's `as`."""
+        self.trail.append((f"{address} =", clipped(result)))
+        if name is not None:
+            self.assign({name: result})
+
+    def note_failure(self, address: str, error: Refusal) -> None:
+        self.trail.append((f"{address} !", str(error)))
+        if isinstance(error, DeviceTrouble):
+            self.progress.trouble = error
+
+    def branch(self) -> "Run":
+        """The same run, with variables of its own."""
+        branch = Run(self.world)
+        self.rare = self.progress
+        for name in Run.__slots__:
+            setattr(branch, name, getattr(self, name))
+        return branch
+
+
+class Progress:
+    """What only some runs need."""
+
+    __slots__ = ("cancelled", "fields", "iterations", "on_wait", "parameters", "replied", "trouble")
+
+    def __init__(self) -> None:
+        self.fields: dict[str, Any] = {}
+        """Further fields of the record, such as `value`."""
+        self.parameters: Mapping[str, Any] | None = None
+        self.replied = False
+        self.iterations = 0
+        self.cancelled: str | None = None
+        self.trouble: DeviceTrouble | None = None
+        self.on_wait: Callable[[], None] | None = None
+
+    def between_steps(self) -> None:
+        """A run that has waited calls this before it goes on."""
+        if self.cancelled is not None:
+            raise Cancelled(self.cancelled)
+        if self.on_wait is not None:
+            self.on_wait()

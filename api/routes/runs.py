@@ -1,0 +1,37 @@
+"""Run records."""
+
+from typing import Any, Literal
+
+from tagwright.actors.records.runs import RUNNERS
+from tagwright.api.web import Call, NumberedPage, Routes, numbered_page
+
+routes = Routes()
+
+
+class RunFilter(NumberedPage):
+    workflow: str | None = None
+    job: str | None = None
+    handler: str | None = None
+    outcome: Literal["running", "succeeded", "failed", "skipped", "missed"] | None = None
+
+    def owner(self) -> str | None:
+        named = {"workflow": self.workflow, "job": self.job, "handler": self.handler}
+        return next((f"{kind}/{name[:100]}" for kind, name in named.items() if name), None)
+
+
+async def page_of_runs(call: Call, classes: tuple[str, ...]) -> Any:
+    wanted = call.query(RunFilter)
+    runs = await call.plant.runs.newest(
+        classes, owner=wanted.owner(), outcome=wanted.outcome, before=wanted.before, limit=wanted.limit + 1
+    )
+    return numbered_page("runs", runs, wanted.limit)
+
+
+@routes.add("GET", "/runs", "viewer")
+async def list_runs(call: Call) -> Any:
+    return await page_of_runs(call, RUNNERS)
+
+
+@routes.add("GET", r"/runs/{id:\d{1,18}}", "viewer")
+async def read_run(call: Call) -> Any:
+    return await call.plant.runs.one(int(call["id"]))

@@ -1,0 +1,32 @@
+"""Tags and their values."""
+
+from typing import Any
+
+from tagwright.api.definition_routes import add_definition_routes
+from tagwright.api.web import Call, Routes
+from tagwright.runtime.model import Json, Model
+
+routes = Routes()
+
+
+class NewValue(Model):
+    value: Json
+
+
+@routes.add("PUT", "/tags/{key:.+}/value", "operator")
+async def write(call: Call) -> Any:
+    plant, path, body = call.plant, call["key"], await call.body(NewValue)
+    plant.check_running()
+    in_memory = plant.tag(path).device is None
+    if in_memory:
+        plant.store.check_healthy()
+    if (waiting := plant.write(path, body.value, call.cause)) is not None:
+        await waiting
+    written = call.appliance.definitions.view("tags", path)
+    await plant.dispatcher.pace()
+    if in_memory:
+        await plant.store.commit()
+    return written
+
+
+add_definition_routes(routes, "/tags", "tags", "engineer", key="{key:.+}")

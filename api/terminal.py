@@ -1,0 +1,32 @@
+"""What commands share: options, logging, and ending with a message instead of a traceback."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tagwright.runtime.errors import Refusal
+
+DEFAULT_LISTEN = "127.0.0.1:8470"
+DEFAULT_DATA = Path("tagwright-data")
+
+Listen = Annotated[str, typer.Option(metavar="HOST:PORT", help="Where the API listens.")]
+Data = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the store and the admin token.")]
+
+simulate = typer.Typer(help="Run a simulated device on a real socket.", no_args_is_help=True)
+"""A simulator's `register` adds its command here."""
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Log to standard error, and end with exit code 2 on a refusal."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+    logging.getLogger("tagwright").setLevel(logging.INFO)
+    try:
+        yield
+    except Refusal as refusal:
+        typer.echo(str(refusal), err=True)
+        raise typer.Exit(2) from None

@@ -1,0 +1,118 @@
+"""What every route uses: its role, the request's parts as models, and JSON answers."""
+
+import heapq
+import json
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from aiohttp import web
+from pydantic import Field, ValidationError
+
+from tagwright.actors import Appliance
+from tagwright.actors.causes import Cause, root
+from tagwright.actors.plant.known import Known
+from tagwright.actors.plant.plant import Plant
+from tagwright.actors.plant.problems import Invalid, Problem, problems_in
+from tagwright.runtime.messages import freeze
+from tagwright.runtime.model import Model
+
+PREFIX = "/api/v1"
+APPLIANCE = web.AppKey("appliance", Appliance)
+USER = web.RequestKey("user", str)
+
+Role = Literal["anyone", "viewer", "operator", "engineer", "admin"]
+Handler = Callable[["Call"], Awaitable[Any]]
+M = TypeVar("M", bound=Model)
+
+json_response = partial(web.json_response, dumps=partial(json.dumps, ensure_ascii=False, allow_nan=False))
+
+
+class Route(NamedTuple):
+    method: str
+    path: str
+    role: Role
+    handler: Handler
+
+
+class Routes(list[Route]):
+    """A handler takes a `Call`, and gives JSON data or a response."""
+
+    def __init__(self, *mounts: str) -> None:
+        self._mounts = mounts or (PREFIX,)
+
+    def add(self, method: str, path: str, role: Role) -> Callable[[Handler], Handler]:
+        def register(handler: Handler) -> Handler:
+            self.extend(Route(method, mount + path, role, handler) for mount in self._mounts)
+            return handler
+
+        return register
+
+
+class Page(Model):
+    limit: int = Field(100, ge=1, le=1000)
+
+
+class NamedPage(Page):
+    """Of a list in the order of its names."""
+
+    limit: int = Field(1000, ge=1, le=1000)
+    after: str = ""
+
+    def of(self, name: str, keys: Iterable[str], show: Callable[[str], Any]) -> dict[str, Any]:
+        first = heapq.nsmallest(self.limit + 1, filter(self.after.__lt__, keys))
+        more = len(first) > self.limit
+        return {name: [show(key) for key in first[: self.limit]], "nextAfter": first[-2] if more else None}
+
+
+class NumberedPage(Page):
+    """Of a list that is newest first."""
+
+    before: int | None = Field(None, ge=0, lt=1 << 63)
+
+
+class Call:
+    def __init__(self, request: web.Request) -> None:
+        self.request = request
+        self.appliance = request.app[APPLIANCE]
+        self.plant: Plant = self.appliance.plant
+
+    def __getitem__(self, name: str) -> str:
+        return self.request.match_info[name]
+
+    @property
+    def user(self) -> str:
+        return self.request[USER]
+
+    @property
+    def cause(self) -> Cause:
+        return root(f"user/{self.user}")
+
+    def query(self, model: type[M]) -> M:
+        """Empty parameters count as not given, as a form sends them."""
+        return self.parse(model, {name: value for name, value in self.request.query.items() if value})
+
+    async def json(self) -> Any:
+        """The body as plain JSON data. No body is an empty object."""
+        try:
+            data = json.loads(await self.request.read() or b"{}")
+        except ValueError as error:
+            raise Invalid([Problem(f"The body is not JSON: {error}")]) from None
+        except RecursionError:
+            raise Invalid([Problem("The body is nested too deeply")]) from None
+        freeze(data)
+        return data
+
+    async def body(self, model: type[M]) -> M:
+        return self.parse(model, await self.json())
+
+    def parse(self, model: type[M], data: Any) -> M:
+        try:
+            return model.model_validate(data, context=Known(self.plant.specs))
+        except ValidationError as error:
+            raise Invalid(list(problems_in(error, data))) from None
+
+
+def numbered_page(name: str, items: list[dict[str, Any]], limit: int) -> dict[str, Any]:
+    """`items` was fetched with a limit one higher, to learn whether more follow."""
+    return {name: items[:limit], "nextBefore": items[limit - 1]["id"] if len(items) > limit else None}
