@@ -112,7 +112,9 @@ class Appliance:
         if outcome is not None and outcome not in OUTCOMES:
             raise Refusal(f"the outcomes are {', '.join(OUTCOMES)}")
         owner = f"workflow/{workflow}" if workflow else f"job/{job}" if job else None
-        return await self.plant.runs.newest(owner=owner, outcome=outcome, before=before, limit=limit, detail=True)
+        return await self.plant.runs.newest(
+            owner=owner, outcome=outcome, before=before, limit=limit, detail=True
+        )
 
 
 class _Watcher(Actor):
@@ -132,4 +134,6 @@ class _Watcher(Actor):
 
     def on_receive(self, message: Message) -> None:
         update = message[2][0]
-        self._callback(Sample(thaw(update["value"]), update["quality"], datetime.fromisoformat(update["timestamp"])))
+        self._callback(
+            Sample(thaw(update["value"]), update["quality"], datetime.fromisoformat(update["timestamp"]))
+        )

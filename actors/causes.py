@@ -46,4 +46,6 @@ def loop_in(cause: Cause) -> str:
     """The sentence for a chain that went too deep, with the runs that go round."""
     names = [link[0].partition("/")[2] for link in links(cause) if not link[0].startswith("message/")]
     loop = names[: names.index(names[0], 1) + 1] if names[0] in names[1:] else names[:-1]
-    return f"stopped after {MAX_DEPTH} runs that started each other, in the loop {' -> '.join(reversed(loop))}"
+    return (
+        f"stopped after {MAX_DEPTH} runs that started each other, in the loop {' -> '.join(reversed(loop))}"
+    )

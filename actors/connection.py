@@ -81,12 +81,17 @@ class Connection:
         device, plant = self._device, self._device.plant
         self._outdated = False
         host = Host(
-            self._clock, plant.data_folder, self._report, plant.dispatcher.pace, plant.service(_shared_by_drivers)
+            self._clock,
+            plant.data_folder,
+            self._report,
+            plant.dispatcher.pace,
+            plant.service(_shared_by_drivers),
         )
         driver = device.spec.driver([tag.spec for tag in device.tags.values()], host)
         tasks: list[asyncio.Task[None]] = []
         # Held back until the device is online, or a run that they start could not write to it.
-        self._early_readings = early = []
+        early: list[Reading] = []
+        self._early_readings = early
         try:
             await driver.connect()
             for poll in driver.polls:
@@ -94,7 +99,11 @@ class Connection:
             self.driver, self._early_readings = driver, None
             device.tell_self(("online",))
             self._report(early)
-            work = [driver.listen(), self._send_writes(driver), *([self._poll(driver)] if driver.polls else [])]
+            work = [
+                driver.listen(),
+                self._send_writes(driver),
+                *([self._poll(driver)] if driver.polls else []),
+            ]
             tasks = [asyncio.create_task(each, name=device.path) for each in work]
             ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             for task in ended:
@@ -132,7 +141,9 @@ class Connection:
     def send(self, write: PendingWrite) -> asyncio.Future[None]:
         device = self._device
         if len(self._writes) >= MAX_WAITING_WRITES:
-            raise Outage(f"{MAX_WAITING_WRITES:,} writes already wait for the device {device.spec.name}", device)
+            raise Outage(
+                f"{MAX_WAITING_WRITES:,} writes already wait for the device {device.spec.name}", device
+            )
         write.deadline = self._clock.monotonic() + device.spec.timeout_ms / 1000 + MAX_RETRY_S
         self._writes.append(write)
         self._wanted.set()
@@ -157,13 +168,17 @@ class Connection:
             elif tag is None or tag.spec != write.point:
                 self._conclude(write, Refusal("the tag was changed before the write was sent"))
             elif self._clock.monotonic() > write.deadline:
-                self._conclude(write, Outage(f"the device {device.spec.name} was too busy to be sent it", device))
+                self._conclude(
+                    write, Outage(f"the device {device.spec.name} was too busy to be sent it", device)
+                )
             else:
                 await self._send_one(driver, write)
 
     async def _send_one(self, driver: Driver, write: PendingWrite) -> None:
         device = self._device
-        error: Refusal | None = Unconfirmed("the outcome is unknown: the connection ended during the write", device)
+        error: Refusal | None = Unconfirmed(
+            "the outcome is unknown: the connection ended during the write", device
+        )
         self.writing = write
         try:
             held = await driver.write(write.point, write.value)
@@ -185,7 +200,9 @@ class Connection:
 
     def _conclude(self, write: PendingWrite, error: Refusal | None) -> None:
         reason = None if error is None else str(error)
-        self._device.plant.audit.note(write.cause, "tag.write", write.point.path, value=write.value, error=reason)
+        self._device.plant.audit.note(
+            write.cause, "tag.write", write.point.path, value=write.value, error=reason
+        )
         if write.done.done():
             return
         if error is None:

@@ -46,7 +46,9 @@ class TagSpec(Point):
         if self.min is not None and self.max is not None and self.min > self.max:
             raise BadField("is above max", "min")
         if self.type in ("bool", "string", "json"):
-            self._refuse_fields(("min", "max", "scale", "offset", "deadband"), f"a {self.type} tag is no number")
+            self._refuse_fields(
+                ("min", "max", "scale", "offset", "deadband"), f"a {self.type} tag is no number"
+            )
         if self.device is None:
             self._check_memory_tag()
         elif self.initial is not None:
@@ -77,7 +79,7 @@ class TagSpec(Point):
     def is_bounded(self) -> bool:
         return self.min is not None or self.max is not None
 
-    def ready_type(self) -> type | None:
+    def ready_type(self) -> object:
         """The Python type whose values need no further check, if there is one."""
         plain = {"bool": bool, "int": int, "float": float, "float64": float, "string": str}
         return None if self.is_bounded or self.device else plain.get(self.type or "")
@@ -138,6 +140,8 @@ def _whole(name: str, low: int, high: int) -> Callable[[Any], int]:
     def convert(value: Any) -> int:
         if not (type(value) is int or (type(value) is float and value.is_integer())):
             raise TypeError("a whole number")
+        if type(value) is float and abs(value) >= 1 << 53:
+            raise TypeError("a whole number that is exact, which a float of this size is not")
         if not low <= value <= high:
             raise TypeError(f"a number in the range of {name}, {low} to {high}")
         return int(value)

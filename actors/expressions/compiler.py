@@ -184,7 +184,9 @@ def _choice(node: nodes.CondExpr) -> Evaluate:
 @compiled.register
 def _call(node: nodes.Call) -> Evaluate:
     if not isinstance(node.node, nodes.Name):
-        raise ValueError("values have no methods: use a filter, such as name | upper or now() | date('%H:%M')")
+        raise ValueError(
+            "values have no methods: use a filter, such as name | upper or now() | date('%H:%M')"
+        )
     name = node.node.name
     return _invocation(f"{name}()", _known("function", name, FUNCTIONS), [lambda context: context], node)
 
@@ -266,7 +268,9 @@ def _applied(
         try:
             return bounded(function(*values, **options))
         except _MISUSE:
-            data = [shown(value) for value in values if isinstance(value, str | int | float | tuple | dict | None)]
+            data = [
+                shown(value) for value in values if isinstance(value, str | int | float | tuple | dict | None)
+            ]
             raise Refusal(f"{what} cannot work with {', '.join(data)}") from None
 
     return apply

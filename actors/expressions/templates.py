@@ -67,7 +67,9 @@ def _parsed(source: str) -> list[nodes.Expr]:
     if size > MAX_NODES:
         raise ValueError(f"the expression is too long or too deep: it may have {MAX_NODES} parts")
     if not all(isinstance(statement, nodes.Output) for statement in tree.body):
-        raise ValueError("{% statements %} are not available: write {{ a if condition else b }}, or use a step")
+        raise ValueError(
+            "{% statements %} are not available: write {{ a if condition else b }}, or use a step"
+        )
     return [part for output in tree.body if isinstance(output, nodes.Output) for part in output.nodes]
 
 

@@ -1,4 +1,4 @@
-"""All definitions of the running plant, and changing them. A file owns what it defines; the store, the rest."""
+"""The running plant's definitions, and changing them. A file owns what it defines; the store, the rest."""
 
 import asyncio
 import logging
@@ -82,7 +82,7 @@ class Definitions:
         source = {"source": str(entry.origin or "api")}
         if entry.spec is None:
             return {**_without_secrets(self._stored(name).get(key)), **source, "problem": entry.problem}
-        return entry.spec.model_dump(mode="json") | source | SECTIONS[name].status(self._plant, key)
+        return {**entry.spec.model_dump(mode="json"), **source, **SECTIONS[name].status(self._plant, key)}
 
     def check(self, name: str, data: Any, specs: Mapping[str, Mapping[str, Any]] | None = None) -> Entry:
         """Validate against the running plant, and change nothing."""
@@ -146,11 +146,15 @@ class Definitions:
 
     def _check_editable(self, name: str, key: str) -> None:
         if (origin := self.entry(name, key).origin) is not None:
-            raise Conflict(f'the {SECTIONS[name].noun} "{key}" belongs to the plant file: change it at {origin}')
+            raise Conflict(
+                f'the {SECTIONS[name].noun} "{key}" belongs to the plant file: change it at {origin}'
+            )
 
     def _users(self, name: str, key: str) -> Iterator[tuple[str, str, Entry]]:
         for user, entries in self.entries.items():
-            yield from ((user, user_key, entry) for user_key, entry in entries.items() if (name, key) in entry.uses)
+            yield from (
+                (user, user_key, entry) for user_key, entry in entries.items() if (name, key) in entry.uses
+            )
 
     def _check_users(self, name: str, key: str, spec: Any) -> None:
         specs = self._plant.specs | {name: ChainMap({key: spec}, self._plant.specs[name])}

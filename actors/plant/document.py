@@ -27,7 +27,7 @@ _BRACES_HINT = 'put quotes around a value that has an expression: "{{ value }}"'
 
 
 def read_documents(file: Path, problems: list[Problem]) -> list[Any]:
-    """The documents of a file. Raises `Invalid` if it cannot be parsed, and adds lesser problems to the list."""
+    """Raises `Invalid` if the file cannot be parsed, and adds lesser problems to the list."""
     try:
         with file.open("rb") as stream:
             content = stream.read(MAX_FILE_BYTES + 1)
@@ -49,7 +49,9 @@ def read_documents(file: Path, problems: list[Problem]) -> list[Any]:
 
 def _as_one_character(escape: re.Match[bytes]) -> bytes:
     # JSON writes an emoji as two escapes, which is the one thing in it that YAML refuses.
-    text: str = json.loads(b'"' + escape[0] + b'"') if re.fullmatch(rb"(\\u[0-9a-fA-F]{4})+", escape[0]) else ""
+    text: str = (
+        json.loads(b'"' + escape[0] + b'"') if re.fullmatch(rb"(\\u[0-9a-fA-F]{4})+", escape[0]) else ""
+    )
     return text.encode() or escape[0]
 
 
@@ -137,9 +139,12 @@ class _Reader:
 
     def _fields(self, depth: int) -> Fields | None:
         """None if a key is itself a mapping, which is how YAML reads `{{ value }}` without quotes."""
-        fields, plain_keys, merged = Fields(), True, []
-        fields.lines = lines = {}
+        fields, plain_keys = Fields(), True
+        merged: list[Any] = []
+        lines: dict[str, int] = {}
+        fields.lines = lines
         while type(event := self._next()) is not yaml.MappingEndEvent:
+            line = event.start_mark.line + 1
             if type(event) is not yaml.ScalarEvent:
                 self._value(event, depth)
                 self._value(self._next(), depth)
@@ -151,7 +156,7 @@ class _Reader:
             elif key in fields:
                 self._problems.append(self._problem(event, f'"{key}" is already given on line {lines[key]}'))
             else:
-                fields[key], lines[key] = value, event.start_mark.line + 1
+                fields[key], lines[key] = value, line
         for other in merged:
             for key in other if isinstance(other, Fields) else ():
                 if key not in fields:

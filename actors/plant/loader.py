@@ -45,7 +45,9 @@ def _files(path: Path) -> list[Path]:
         file
         for file in path.rglob("*")
         if file.suffix.lower() in SUFFIXES
-        and not any(part.startswith(".") or part in NOT_PLANT_FOLDERS for part in file.relative_to(path).parts)
+        and not any(
+            part.startswith(".") or part in NOT_PLANT_FOLDERS for part in file.relative_to(path).parts
+        )
     )
     if not files:
         raise Invalid([Problem(f"the folder {path} has no .yaml, .yml or .json file")])

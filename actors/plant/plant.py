@@ -28,7 +28,9 @@ S = TypeVar("S")
 
 
 class Plant:
-    def __init__(self, settings: Settings, data_folder: Path, store: Store, clock: Clock, strict: bool) -> None:
+    def __init__(
+        self, settings: Settings, data_folder: Path, store: Store, clock: Clock, strict: bool
+    ) -> None:
         self.name = settings.name
         self.zone = settings.zone()
         self.data_folder = data_folder

@@ -72,7 +72,9 @@ def problems_in(error: ValidationError, data: Any, prefix: str = "") -> Iterator
                 continue
             field += f"[{step}]" if isinstance(step, int) else f".{step}"
             parent, node, kind_passed = node, None, False
-            if step in (parent if isinstance(parent, dict) else range(len(parent)) if isinstance(parent, list) else ()):
+            if step in (
+                parent if isinstance(parent, dict) else range(len(parent)) if isinstance(parent, list) else ()
+            ):
                 origin, node = origin_of(parent, step) or origin, parent[step]
         yield Problem(_sentence(detail, parent), field.lstrip("."), origin)
 

@@ -16,7 +16,9 @@ class AuditLog:
         self._store = store
         self._clock = clock
 
-    def note(self, cause: Cause, action: str, target: str, *, error: str | None = None, **details: Any) -> None:
+    def note(
+        self, cause: Cause, action: str, target: str, *, error: str | None = None, **details: Any
+    ) -> None:
         entry_id = self._store.next_id()
         who, correlation_id = _attribution(cause)
         fields = {"who": who, "action": action, "target": target, "error": error}

@@ -123,8 +123,12 @@ class RunLog:
         }
         search = self._store.search
         owners = [owner] if owner else search.owners(*classes)
-        records |= {record[ID]: record for record in await search.newest(owners, limit, before=before, flags=flags)}
-        return [shape.shown_record(records[run_id], detail=detail) for run_id in heapq.nlargest(limit, records)]
+        records |= {
+            record[ID]: record for record in await search.newest(owners, limit, before=before, flags=flags)
+        }
+        return [
+            shape.shown_record(records[run_id], detail=detail) for run_id in heapq.nlargest(limit, records)
+        ]
 
     async def one(self, run_id: int, classes: tuple[str, ...] = RUNNERS) -> Mapping[str, Any]:
         search, record = self._store.search, self.find_open(run_id)

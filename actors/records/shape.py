@@ -13,7 +13,13 @@ from tagwright.runtime.messages import EMPTY, pack, thaw, unpack
 from tagwright.runtime.store import Record
 
 SUCCEEDED, FAILED, SKIPPED, MISSED, RUNNING = 1, 2, 4, 8, 16
-OUTCOMES = {"succeeded": SUCCEEDED, "failed": FAILED, "skipped": SKIPPED, "missed": MISSED, "running": RUNNING}
+OUTCOMES = {
+    "succeeded": SUCCEEDED,
+    "failed": FAILED,
+    "skipped": SKIPPED,
+    "missed": MISSED,
+    "running": RUNNING,
+}
 OUTCOME_NAMES = {flag: name for name, flag in OUTCOMES.items()}
 OWNER, ID, STARTED, OUTCOME, DURATION, TRIGGER, INPUT, TRAIL, EXTRA = range(9)
 
@@ -112,7 +118,9 @@ def _trail_detail(trail: Any) -> dict[str, Any]:
             detail["logs"].append(data[0])
         elif kind == "write" and data:
             error = data[1] if len(data) > 1 else None
-            detail["writes"].append({"path": subject, "value": data[0], "applied": len(data) == 1, "error": error})
+            detail["writes"].append(
+                {"path": subject, "value": data[0], "applied": len(data) == 1, "error": error}
+            )
         elif data:
             detail.setdefault(f"{kind}s", []).append(data[0])
     return detail

@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo
 
-from tagwright.actors.expressions import compile_condition, compile_text, compile_value, is_template, tags_named
+from tagwright.actors.expressions import (
+    compile_condition,
+    compile_text,
+    compile_value,
+    is_template,
+    tags_named,
+)
 from tagwright.actors.plant.known import known
 from tagwright.actors.workflow.run import BUILT_IN_NAMES, Step
 from tagwright.runtime.model import Json, Kinds, Milliseconds, Model, Period, untyped
@@ -79,7 +85,7 @@ def _check_text(text: str, info: ValidationInfo) -> str:
 
 
 def _check_condition(given: Any, info: ValidationInfo) -> str | bool:
-    condition = untyped(given)
+    condition: object = untyped(given)
     if not isinstance(condition, str | bool):
         raise ValueError('must be an expression, such as "{{ value > 5 }}"')
     if isinstance(condition, str) and not is_template(condition):

@@ -116,7 +116,8 @@ def _write_one(scope: Scope, path: str, evaluate: Callable[[Run], Any]) -> Step:
         try:
             waiting = call(("write", value, run.cause))
         except Refusal as refusal:
-            return _refused(run, address, site, value, refusal)
+            _refused(run, address, site, value, refusal)
+            return None
         if waiting is not None:
             return _confirmed(waiting, plant, path, run, address, site, value)
         run.trail.append((site, value))

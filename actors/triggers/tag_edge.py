@@ -42,7 +42,9 @@ class TagEdge(Watching[TagEdgeSpec]):
         super().on_start()
         spec = self.spec
         # By meaning and not by position, so that adding another trigger to the workflow fires nothing again.
-        self._row = f"{self.workflow.path} edge {spec.in_words()} {spec.for_ms} {spec.hysteresis} {spec.label}"
+        self._row = (
+            f"{self.workflow.path} edge {spec.in_words()} {spec.for_ms} {spec.hysteresis} {spec.label}"
+        )
         state = self.saved.get(self._row)
         self._armed = state != "handled"
         self._crossing: _Crossing | None = None

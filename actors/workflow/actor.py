@@ -68,13 +68,17 @@ class WorkflowActor(Actor):
         old, self.spec = self.spec, spec
         self.stop_triggers()
         if old is not None:
-            if spec is not None and spec.model_dump(exclude={"enabled"}) == old.model_dump(exclude={"enabled"}):
+            if spec is not None and spec.model_dump(exclude={"enabled"}) == old.model_dump(
+                exclude={"enabled"}
+            ):
                 self.backlog.drop("the workflow was paused")
             else:
                 self.interrupt(f"the workflow was {'changed' if spec else 'deleted'}")
         self._chains.clear()
-        self._compiler = spec and Chains(spec, Scope(self.plant, self))
-        self._failure_tag = FailureTag(self, self.plant, spec.failure_tag) if spec and spec.failure_tag else None
+        self._compiler = Chains(spec, Scope(self.plant, self)) if spec else None
+        self._failure_tag = (
+            FailureTag(self, self.plant, spec.failure_tag) if spec and spec.failure_tag else None
+        )
         if spec is None or self._compiler is None:
             self.mailbox.post(("next",), urgent=True)
         elif spec.enabled:
@@ -97,7 +101,9 @@ class WorkflowActor(Actor):
         key = "manual/all" if trigger is None else f"{self._compiler.kind_of(trigger)}/hand{trigger}"
         if key not in self._chains:
             compiler = self._compiler
-            self._chains[key] = compiler.of_all() if trigger is None else compiler.of_trigger(trigger, by_hand=True)
+            self._chains[key] = (
+                compiler.of_all() if trigger is None else compiler.of_trigger(trigger, by_hand=True)
+            )
         return key
 
     def stop_triggers(self, keep_kind: str | None = None) -> None:
@@ -131,7 +137,8 @@ class WorkflowActor(Actor):
         run_id, depth = self._next_id(), parent[2] + 1
         run.cause = (self.path, run_id, depth, parent)
         run.chain, run.ticket = chain, ticket
-        run.trail = trail = []
+        trail: list[Any] = []
+        run.trail = trail
         run.started = started = self._now()
         try:
             if depth > MAX_DEPTH:
@@ -191,7 +198,9 @@ class WorkflowActor(Actor):
             if when_busy == "restart":
                 waiting.cancel("cancelled: a newer event replaced this run")
         if len(self.backlog) >= chain.queue_limit and waiting is not None:
-            return self.skip(message, f"the workflow was busy and its queue was full, at {chain.queue_limit:,}")
+            return self.skip(
+                message, f"the workflow was busy and its queue was full, at {chain.queue_limit:,}"
+            )
         self.backlog.add(message)
 
     def _go_on(self) -> None:
@@ -264,7 +273,7 @@ class WorkflowActor(Actor):
             self.waiting.cut_off(reason)
 
     def over(self) -> asyncio.Future[None] | None:
-        return self.waiting and self.waiting.over()
+        return self.waiting.over() if self.waiting else None
 
     def describe(self) -> dict[str, Any]:
         waiting = self.waiting

@@ -71,7 +71,11 @@ class Chains:
         parts: list[Step] = []
         for group in groups.values():
             preludes = (triggers[index].by_hand(self._scope_of(index)) for index in group)
-            parts += [_entering(triggers[group[0]]), *islice(filter(None, preludes), 1), self._steps_of(group[0])]
+            parts += [
+                _entering(triggers[group[0]]),
+                *islice(filter(None, preludes), 1),
+                self._steps_of(group[0]),
+            ]
         steps = sequence(parts) if parts else _without_trigger
         return Chain("manual", steps, None, "skip", self._spec.queue_limit, self.cleanup)
 

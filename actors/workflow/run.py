@@ -27,7 +27,9 @@ BUILT_IN_NAMES = frozenset({
 
 def as_variables(given: Mapping[str, Any]) -> FrozenMap:
     """A payload or parameters, less what only the runtime may set. `quality` is both data and a function."""
-    return FrozenMap({name: given[name] for name in given if name not in BUILT_IN_NAMES or name in _ALSO_DATA})
+    return FrozenMap(
+        {name: given[name] for name in given if name not in BUILT_IN_NAMES or name in _ALSO_DATA}
+    )
 
 
 _ALSO_DATA = ("quality", "range", "now")

@@ -32,7 +32,9 @@ class Scope:
         return sequence([replace(self, address=f"{base}[{at}]")._step(spec) for at, spec in enumerate(specs)])
 
     def _step(self, spec: "StepSpec") -> Step:
-        step = spec.compile(replace(self, on_error=spec.on_error or self.on_error) if spec.has_steps else self)
+        step = spec.compile(
+            replace(self, on_error=spec.on_error or self.on_error) if spec.has_steps else self
+        )
         if not spec.notes_itself:
             step = _noted(step, self.address, f"{self.address} {spec.kind}")
         if (timeout_ms := spec.deadline_ms()) is not None:
@@ -95,7 +97,9 @@ def _timed(step: Step, address: str, clock: Clock, timeout_ms: int, safe_to_repe
                 await waiting
         except TimeoutError:
             message = f"the step timed out after {timeout_ms} ms"
-            error = Refusal(message) if safe_to_repeat else OutcomeUnknown(f"{message}: its outcome is unknown")
+            error = (
+                Refusal(message) if safe_to_repeat else OutcomeUnknown(f"{message}: its outcome is unknown")
+            )
             run.note_failure(address, error)
             raise error from None
 

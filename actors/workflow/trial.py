@@ -40,9 +40,11 @@ class Trial:
     def answer(self, *names: str | None) -> Any:
         """The canned answer under the first of these names that has one: a step's `as`, or its address."""
         for name in names:
-            if name in self._answers:
+            if name is not None and name in self._answers:
                 return self._answers[name]
-        raise Refusal(f'a trial sends nothing, so it needs an answer: give answers["{next(filter(None, names))}"]')
+        raise Refusal(
+            f'a trial sends nothing, so it needs an answer: give answers["{next(filter(None, names))}"]'
+        )
 
     def has_answer(self, *names: str | None) -> bool:
         return any(name in self._answers for name in names)

@@ -236,4 +236,4 @@ def _stored_steps(workflow: "WorkflowActor", definition: Any, run: Run) -> Await
     except ValidationError as error:
         raise Refusal(f"its steps no longer fit the plant: {error.errors()[0]['msg']}") from None
     cleanup = Chains(spec, Scope(workflow.plant, workflow)).cleanup
-    return cleanup and cleanup.steps(run)
+    return cleanup.steps(run) if cleanup else None
