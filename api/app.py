@@ -22,7 +22,9 @@ _Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
 def all_routes() -> list[Route]:
-    names = (f"{route_modules.__name__}.{module.name}" for module in pkgutil.iter_modules(route_modules.__path__))
+    names = (
+        f"{route_modules.__name__}.{module.name}" for module in pkgutil.iter_modules(route_modules.__path__)
+    )
     return [route for name in names for route in importlib.import_module(name).routes]
 
 
@@ -55,7 +57,9 @@ async def _errors_as_json(request: web.Request, handler: _Handler) -> web.Stream
     except Invalid as invalid:
         problems = [{"field": problem.field, "message": problem.message} for problem in invalid.problems]
         # A message that begins with a capital is a whole sentence, and needs no field before it.
-        sentence = "; ".join(each.message if each.message[0].isupper() else str(each) for each in invalid.problems[:10])
+        sentence = "; ".join(
+            each.message if each.message[0].isupper() else str(each) for each in invalid.problems[:10]
+        )
         return json_response({"error": sentence, "problems": problems[:1000]}, status=400)
     except Refusal as refusal:
         return _error(next(status for kind, status in _STATUSES if isinstance(refusal, kind)), str(refusal))

@@ -14,7 +14,9 @@ def add_definition_routes(
     @routes.add("GET", path, "viewer")
     async def list_all(call: Call) -> Any:
         definitions = call.appliance.definitions
-        return call.query(NamedPage).of(section, definitions.entries[section], partial(definitions.view, section))
+        return call.query(NamedPage).of(
+            section, definitions.entries[section], partial(definitions.view, section)
+        )
 
     @routes.add("POST", path, editor)
     async def create(call: Call) -> Any:
@@ -40,5 +42,7 @@ def add_definition_routes(
 
         @routes.add("POST", f"{path}/{key}/{{verb:pause|resume}}", editor)
         async def set_enabled(call: Call) -> Any:
-            await call.appliance.definitions.set_enabled(section, call["key"], call["verb"] == "resume", call.cause)
+            await call.appliance.definitions.set_enabled(
+                section, call["key"], call["verb"] == "resume", call.cause
+            )
             return await read(call)

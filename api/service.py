@@ -24,9 +24,13 @@ def _bind(listen: str) -> socket.socket:
         raise Refusal(f'--listen takes HOST:PORT, such as 127.0.0.1:8470, not "{listen}"')
     host = host.strip("[]") or "127.0.0.1"
     try:
-        return socket.create_server((host, int(port)), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        return socket.create_server(
+            (host, int(port)), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:
-        raise Refusal(f"cannot listen on {listen}: {os.strerror(error.errno) if error.errno else error}") from None
+        raise Refusal(
+            f"cannot listen on {listen}: {os.strerror(error.errno) if error.errno else error}"
+        ) from None
 
 
 async def serve(plant: Path | None, data: Path, listen: str, on_ready: Callable[[str], None]) -> None:

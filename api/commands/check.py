@@ -14,7 +14,9 @@ def check(plant: Annotated[Path, typer.Argument(help="A YAML or JSON file, or a 
 
     with reporting():
         sections = {name: len(entries) for name, entries in load_plant(plant).entries.items() if entries}
-    counts = [f"{count:,} {name if count > 1 else name.removesuffix('s')}" for name, count in sections.items()]
+    counts = [
+        f"{count:,} {name if count > 1 else name.removesuffix('s')}" for name, count in sections.items()
+    ]
     typer.echo(f"{plant} is valid: {', '.join(counts) or 'it defines nothing'}.")
 
 
