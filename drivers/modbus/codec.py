@@ -7,6 +7,7 @@ does not fit: it never wraps, clamps or cuts.
 import math
 import struct
 from abc import ABC, abstractmethod
+from array import array
 from contextlib import suppress
 from typing import Any
 
@@ -25,9 +26,9 @@ class NoValue(Exception):
 
 
 def swap_bytes(data: bytes) -> bytes:
-    swapped = bytearray(data)
-    swapped[::2], swapped[1::2] = data[1::2], data[::2]
-    return bytes(swapped)
+    registers = array("H", data)
+    registers.byteswap()
+    return registers.tobytes()
 
 
 def shortest_float32(value: float) -> float:
@@ -98,6 +99,7 @@ class Number(Codec):
         self._type = str(point.type)
         self._is_whole = self._type in INTEGER_RANGES
         self._is_scaled = point.is_scaled
+        self._is_plain = self._is_whole and not self._is_scaled
         # Each order is big or little-endian, with or without a swap inside every register.
         self._endian = ">" if order in ("ABCD", "BADC") else "<"
         self._is_mixed = order in ("BADC", "CDAB")
@@ -109,6 +111,8 @@ class Number(Codec):
         if self._sentinels and data in self._sentinels:
             raise NoValue(f"the device reports {self._sentinels[data]}, a sentinel that means no value")
         value: int | float = self._struct.unpack(swap_bytes(data) if self._is_mixed else data)[0]
+        if self._is_plain:
+            return value
         if self._type == "float32":
             value = shortest_float32(value)
         if self._is_scaled:
