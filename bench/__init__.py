@@ -1,0 +1,1 @@
+"""Benchmarks. Each reports ratios between figures that were measured in one run."""
