@@ -36,6 +36,7 @@ class DeviceActor(Actor):
         self.online: bool | None = None
         """None until the first attempt to connect has ended."""
         self.reason: str | None = "it has not been reached yet"
+        self.has_reported = False
         self._since = self.clock.now()
         self._cause = root(self.path)
         self._connection = Connection(self)
@@ -64,6 +65,7 @@ class DeviceActor(Actor):
         match message:
             case ("readings", readings):
                 self._pass_on(readings)
+                self.has_reported = True
             case ("write", path, value, cause):
                 self.check_write(cause)
                 return self._connection.send(PendingWrite(self.tags[path].spec, value, cause))

@@ -117,7 +117,7 @@ class TagActor(Actor):
         last, last_quality, timestamp, last_cause, _ = self.sample
         if quality == "bad":
             value = last
-        else:
+        elif quality == "good":
             self.heard_at = self.clock.monotonic()
         if quality == last_quality and self._is_same(value, last, exactly=is_confirmation):
             self.sample = (last, quality, timestamp, last_cause, reason)

@@ -18,7 +18,7 @@ from tagwright.runtime.errors import Refusal
 log = logging.getLogger(__name__)
 
 
-def _bind(listen: str) -> socket.socket:
+def bind(listen: str) -> socket.socket:
     host, _, port = listen.rpartition(":")
     if not port.isdecimal() or int(port) > 65535:
         raise Refusal(f'--listen takes HOST:PORT, such as 127.0.0.1:8470, not "{listen}"')
@@ -39,7 +39,7 @@ async def serve(plant: Path | None, data: Path, listen: str, on_ready: Callable[
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     # The port first: a service that cannot be reached must not begin to drive machines.
-    with _bind(listen) as listener:
+    with bind(listen) as listener:
         host, port = listener.getsockname()[:2]
         if not ipaddress.ip_address(host).is_loopback:
             log.warning("The API is plain HTTP, so its token crosses the network unencrypted")

@@ -4,18 +4,18 @@ import heapq
 import json
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from aiohttp import web
-from pydantic import Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError
 
 from tagwright.actors import Appliance
 from tagwright.actors.causes import Cause, root
 from tagwright.actors.plant.known import Known
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.plant.problems import Invalid, Problem, problems_in
-from tagwright.runtime.messages import freeze
-from tagwright.runtime.model import Model
+from tagwright.runtime.messages import EMPTY, freeze
+from tagwright.runtime.model import Model, checked
 
 PREFIX = "/api/v1"
 APPLIANCE = web.AppKey("appliance", Appliance)
@@ -26,6 +26,9 @@ Handler = Callable[["Call"], Awaitable[Any]]
 M = TypeVar("M", bound=Model)
 
 json_response = partial(web.json_response, dumps=partial(json.dumps, ensure_ascii=False, allow_nan=False))
+
+
+Variables = Annotated[dict[str, Any] | None, AfterValidator(lambda given: checked(freeze, given or EMPTY))]
 
 
 class Route(NamedTuple):

@@ -10,6 +10,7 @@ from tagwright.actors.expressions.templates import (
     compile_condition,
     compile_text,
     compile_value,
+    is_lone_expression,
     is_template,
     tags_named,
 )
@@ -23,6 +24,7 @@ __all__ = [
     "compile_condition",
     "compile_text",
     "compile_value",
+    "is_lone_expression",
     "is_template",
     "shown",
     "tags_named",

@@ -79,6 +79,10 @@ def _lone_expression(source: str) -> nodes.Expr | None:
     return parts[0] if len(parts) == 1 and not isinstance(parts[0], nodes.TemplateData) else None
 
 
+def is_lone_expression(source: str) -> bool:
+    return is_template(source) and _lone_expression(source) is not None
+
+
 @lru_cache(maxsize=4096)
 def compile_text(source: str, escape: Callable[[str], str] = str) -> Evaluate:
     """Always gives text. What expressions put into it goes through `escape`."""

@@ -1,6 +1,7 @@
 """What every step has. A kind is a subclass of `StepSpec` in this package that fixes `kind`."""
 
 from abc import abstractmethod
+from collections.abc import Awaitable
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo
@@ -13,8 +14,9 @@ from tagwright.actors.expressions import (
     tags_named,
 )
 from tagwright.actors.plant.known import known
-from tagwright.actors.workflow.run import BUILT_IN_NAMES, Step
-from tagwright.runtime.model import Json, Kinds, Milliseconds, Model, Period, untyped
+from tagwright.actors.workflow.run import BUILT_IN_NAMES, Run, Step
+from tagwright.runtime.messages import freeze
+from tagwright.runtime.model import Json, Kinds, Milliseconds, Model, Period, checked, untyped
 
 if TYPE_CHECKING:
     from tagwright.actors.workflow.scope import Scope
@@ -107,3 +109,13 @@ Text = Annotated[str, Field(coerce_numbers_to_str=True, max_length=1 << 20), Aft
 Condition = Annotated[str | bool, PlainValidator(_check_condition, json_schema_input_type=str | bool)]
 VariableName = Annotated[str, AfterValidator(_check_name)]
 As = Annotated[VariableName | None, Field(alias="as")]
+Fields = Annotated[
+    dict[str, Any],
+    AfterValidator(lambda fields: checked(freeze, untyped(fields))),
+    AfterValidator(check_expressions),
+]
+"""A payload or parameters, with expressions in the values."""
+
+
+async def keeping(result: Awaitable[Any], run: Run, address: str, name: str | None) -> None:
+    run.keep(address, name, await result)

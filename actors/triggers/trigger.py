@@ -1,5 +1,6 @@
 """What every trigger has. A kind is a subclass of `TriggerSpec` in this package that fixes `kind`."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Generic, Self, TypeVar
 
@@ -15,6 +16,7 @@ from tagwright.runtime.actor import Actor
 from tagwright.runtime.messages import FrozenMap, Message
 from tagwright.runtime.model import Flag, Kinds, Model
 from tagwright.runtime.store import Table
+from tagwright.runtime.topic import Topic
 
 if TYPE_CHECKING:
     from tagwright.actors.plant.plant import Plant
@@ -91,6 +93,22 @@ class Trigger(Actor, Generic[S]):
     def saved(self) -> Table:
         """For state that outlives a restart, under the workflow's path and a space."""
         return self.plant.store.tables[STATE_TABLE]
+
+
+class Subscribed(Trigger[S]):
+    """A trigger that gets the messages of one topic."""
+
+    @abstractmethod
+    def topic(self) -> Topic: ...
+
+    def on_start(self) -> None:
+        self._topic = self.topic()
+        self._topic.subscribe(self.mailbox)
+
+    def on_stop(self) -> None:
+        # During a restart the messages wait in the mailbox.
+        if self.mailbox.state == "stopped":
+            self._topic.unsubscribe(self.mailbox)
 
 
 STATE_TABLE = "workflow state"

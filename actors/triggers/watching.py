@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING, TypeVar
 
 from tagwright.actors.condition import WatchedTag
-from tagwright.actors.triggers.trigger import Trigger, TriggerSpec, supply
+from tagwright.actors.triggers.trigger import Subscribed, TriggerSpec, supply
 from tagwright.actors.workflow.run import Run, Step
+from tagwright.runtime.topic import Topic
 
 if TYPE_CHECKING:
     from tagwright.actors.workflow.scope import Scope
@@ -24,14 +25,9 @@ class WatchingSpec(TriggerSpec):
 S = TypeVar("S", bound=WatchingSpec)
 
 
-class Watching(Trigger[S]):
+class Watching(Subscribed[S]):
     """Gets the tag's `("update", number, event)`."""
 
-    def on_start(self) -> None:
+    def topic(self) -> Topic:
         self.tag = self.plant.tags[self.spec.path]
-        self.tag.updates.subscribe(self.mailbox)
-
-    def on_stop(self) -> None:
-        # During a restart the updates wait in the mailbox.
-        if self.mailbox.state == "stopped":
-            self.tag.updates.unsubscribe(self.mailbox)
+        return self.tag.updates

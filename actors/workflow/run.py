@@ -39,8 +39,12 @@ class Stopped(Exception):
     """A step has ended the run, and well."""
 
 
-class Cancelled(Refusal):
-    """The run was cancelled, which no `onError` can ignore."""
+class Aborted(Refusal):
+    """The run ends badly here, whatever `onError` and `retry` say."""
+
+
+class Cancelled(Aborted):
+    pass
 
 
 class Run:
@@ -110,9 +114,12 @@ class Progress:
         self.trouble: DeviceTrouble | None = None
         self.on_wait: Callable[[], None] | None = None
 
-    def between_steps(self) -> None:
-        """A run that has waited calls this before it goes on."""
+    def check_cancelled(self) -> None:
         if self.cancelled is not None:
             raise Cancelled(self.cancelled)
+
+    def between_steps(self) -> None:
+        """A run that has waited calls this before it goes on."""
+        self.check_cancelled()
         if self.on_wait is not None:
             self.on_wait()

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from tagwright.actors.workflow.run import Cancelled, Run, Step
+from tagwright.actors.workflow.run import Aborted, Run, Step
 from tagwright.runtime.clock import Clock
 from tagwright.runtime.errors import OutcomeUnknown, Refusal
 
@@ -117,7 +117,7 @@ def _retried(step: Step, clock: Clock, retry: "Retry") -> Step:
                 elif (waiting := step(run)) is not None:
                     await waiting
             except Refusal as refusal:
-                if not tries_left or isinstance(refusal, OutcomeUnknown | Cancelled):
+                if not tries_left or isinstance(refusal, OutcomeUnknown | Aborted):
                     raise
                 await clock.sleep(retry.delay_ms / 1000)
                 run.progress.between_steps()
@@ -140,7 +140,7 @@ def _forgiven(step: Step) -> Step:
     async def forgive(waiting: Awaitable[object]) -> None:
         try:
             await waiting
-        except Cancelled:
+        except Aborted:
             raise
         except Refusal:
             pass  # The trail has it.
@@ -148,6 +148,8 @@ def _forgiven(step: Step) -> Step:
     def forgiven(run: Run) -> Awaitable[None] | None:
         try:
             waiting = step(run)
+        except Aborted:
+            raise
         except Refusal:
             return None
         return None if waiting is None else forgive(waiting)

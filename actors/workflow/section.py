@@ -6,6 +6,7 @@ from tagwright.actors.plant.section import Section
 from tagwright.actors.triggers.trigger import forget_trigger_state
 from tagwright.actors.workflow.actor import WorkflowActor
 from tagwright.actors.workflow.spec import WorkflowSpec
+from tagwright.actors.workflow.state import WorkflowState
 
 if TYPE_CHECKING:
     from tagwright.actors.plant.plant import Plant
@@ -19,6 +20,7 @@ def define(plant: "Plant", path: str, spec: WorkflowSpec | None) -> None:
     plant.workflows[path].define(spec)
     if spec is None:
         forget_trigger_state(plant, path)
+        plant.service(WorkflowState).forget(path)
 
 
 def _status(plant: "Plant", key: str) -> dict[str, Any]:

@@ -37,17 +37,16 @@ class Trial:
     def write(self, path: str, value: Any) -> None:
         self.written[path] = self._plant.tag(path).accept(value)
 
-    def answer(self, *names: str | None) -> Any:
-        """The canned answer under the first of these names that has one: a step's `as`, or its address."""
+    def answer(self, *names: str | None, needed: bool = True) -> Any:
+        """The answer under the first name that has one: a step's `as`, what it calls, or its address."""
         for name in names:
             if name is not None and name in self._answers:
                 return self._answers[name]
+        if not needed:
+            return None
         raise Refusal(
             f'a trial sends nothing, so it needs an answer: give answers["{next(filter(None, names))}"]'
         )
-
-    def has_answer(self, *names: str | None) -> bool:
-        return any(name in self._answers for name in names)
 
 
 async def try_workflow(
@@ -81,4 +80,5 @@ async def try_workflow(
         if (late := await attempt(chains.cleanup.steps)) is not None:
             error = f"{error}; finally: {late}" if error else f"finally: {late}"
     record = record_of(run, plant.clock.now() - run.started, error)
-    return shape.shown_record(record, detail=True) | {"trial": True, "note": NOTE}
+    shown = shape.shown_record(record, detail=True)
+    return shown | {"detail": {"messages": [], "requests": []} | shown["detail"], "trial": True, "note": NOTE}

@@ -32,12 +32,12 @@ def modbus(
     import asyncio
     import signal
 
-    from tagwright.api.service import _bind
+    from tagwright.api.service import bind
     from tagwright.drivers.simulators.modbus import ModbusSimulator
 
     async def serve(plc: ModbusSimulator) -> None:
         ramps = [ramp for text in values or () if (ramp := _preset(plc, text))]
-        with _bind(listen) as trial:
+        with bind(listen) as trial:
             plc.host, plc.port = trial.getsockname()[:2]
         stop = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):

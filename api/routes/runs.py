@@ -3,7 +3,9 @@
 from typing import Any, Literal
 
 from tagwright.actors.records.runs import RUNNERS
+from tagwright.actors.workflow.cancelling import cancel_run
 from tagwright.api.web import Call, NumberedPage, Routes, numbered_page
+from tagwright.runtime.model import Flag, Model
 
 routes = Routes()
 
@@ -35,3 +37,17 @@ async def list_runs(call: Call) -> Any:
 @routes.add("GET", r"/runs/{id:\d{1,18}}", "viewer")
 async def read_run(call: Call) -> Any:
     return await call.plant.runs.one(int(call["id"]))
+
+
+class Cancellation(Model):
+    abandon_finally: Flag = False
+    """Gives up `finally` steps that are owed, for a device that will not come back."""
+
+
+@routes.add("POST", r"/runs/{id:\d{1,18}}/cancel", "operator")
+async def cancel(call: Call) -> Any:
+    run_id = int(call["id"])
+    await cancel_run(
+        call.plant, run_id, call.cause, abandon_finally=(await call.body(Cancellation)).abandon_finally
+    )
+    return await call.plant.runs.one(run_id)

@@ -1,0 +1,123 @@
+"""Named messages and requests between workflows, handlers, scripts and the API."""
+
+import asyncio
+from collections.abc import Awaitable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tagwright.actors.causes import Cause, links
+from tagwright.actors.expressions import shown
+from tagwright.actors.plant.plant import Plant
+from tagwright.actors.records import shape
+from tagwright.actors.workflow.calls import Waits
+from tagwright.actors.workflow.run import Event, as_variables
+from tagwright.actors.workflow.ticket import Ticket
+from tagwright.runtime.errors import OutcomeUnknown, Refusal
+from tagwright.runtime.messages import EMPTY, FrozenMap
+from tagwright.runtime.store import Record
+
+if TYPE_CHECKING:
+    from tagwright.actors.triggers.message_received import MessageReceived
+
+MAX_HOPS = 5
+REQUEST_TIMEOUT_MS = 10_000
+
+
+class _Admitted(Ticket):
+    """The sender has counted this recipient, so the message waits if the workflow has become busy since."""
+
+    when_busy = "queue"
+
+
+class _Answerer(_Admitted):
+    def __init__(self, name: str) -> None:
+        self.answer: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+        self._name = name
+
+    def on_reply(self, value: Any) -> None:
+        if not self.answer.done():
+            self.answer.set_result(value)
+
+    def on_end(self, record: Record, handled: bool) -> None:
+        if record[shape.OUTCOME] == shape.SUCCEEDED:
+            self.on_reply(None)
+        elif not self.answer.done():
+            reason = shape.extra_of(record)["error"]
+            self.answer.set_exception(Refusal(f'Message "{self._name}" handler failed: {reason}'))
+
+
+class Request(NamedTuple):
+    recipients: int
+    answer: Awaitable[Any]
+
+
+class Messages:
+    def __init__(self, plant: Plant) -> None:
+        self._plant = plant
+        self._listeners: dict[str, dict[MessageReceived, None]] = {}
+
+    def listen(self, name: str, listener: "MessageReceived") -> None:
+        self._listeners.setdefault(name, {})[listener] = None
+
+    def leave(self, name: str, listener: "MessageReceived") -> None:
+        self._listeners[name].pop(listener, None)
+
+    def send(self, name: str, payload: Any, cause: Cause) -> int:
+        """Gives the number of listeners that admitted it."""
+        return self._deliver(self._in_order(name), message_event(name, payload, cause), None)
+
+    def request(self, name: str, payload: Any, cause: Cause, timeout_ms: float | None = None) -> Request:
+        """Every listener gets it, and the first that admits it answers."""
+        listeners, event, answerer = (
+            self._in_order(name),
+            message_event(name, payload, cause),
+            _Answerer(name),
+        )
+        waits = self._plant.service(Waits)
+        if (first := next((each for each in listeners if each.admits()), None)) is not None:
+            waits.add(cause[0], first.workflow.path, answerer.answer)
+        else:
+            for listener in listeners:  # It may be busy only because it is waiting for the sender.
+                waits.refuse_circle(cause[0], listener.workflow.path)
+        recipients = self._deliver(listeners, event, answerer)
+        if first is None:
+            why = "every listener is busy" if listeners else "nothing listens for it"
+            raise Refusal(f'Message "{name}" has no recipient: {why}')
+        return Request(recipients, self._answer(answerer, name, timeout_ms or REQUEST_TIMEOUT_MS))
+
+    async def _answer(self, answerer: _Answerer, name: str, timeout_ms: float) -> Any:
+        try:
+            async with self._plant.clock.timeout(timeout_ms / 1000):
+                return await answerer.answer
+        except TimeoutError:
+            raise OutcomeUnknown(f'Message "{name}" timed out: no answer within {timeout_ms:g} ms') from None
+
+    def _in_order(self, name: str) -> list["MessageReceived"]:
+        # "handler/..." sorts before "workflow/...", which is the order that requests go by.
+        return sorted(
+            self._listeners.get(name, ()), key=lambda listener: (listener.workflow.path, listener.path)
+        )
+
+    @staticmethod
+    def _deliver(listeners: list["MessageReceived"], event: Event, answerer: Ticket | None) -> int:
+        recipients = 0
+        for listener in listeners:
+            number = None
+            if listener.admits():
+                number = listener.workflow.issue(_Admitted() if recipients or answerer is None else answerer)
+                recipients += 1
+            # One that does not admit it still gets it, to record the skip.
+            listener.mailbox.tell(("message", event, number))
+        return recipients
+
+
+def message_event(name: str, payload: Mapping[str, Any] | None, sender: Cause) -> Event:
+    if not name.strip():
+        raise Refusal("a message needs a name")
+    if not isinstance(payload, dict | None):
+        raise Refusal(f"a payload is an object, whose fields become variables, and not {shown(payload)}")
+    hops = 1 + next((link[1] for link in links(sender) if link[0].startswith("message/")), 0)
+    if hops > MAX_HOPS:
+        raise Refusal(f'Message "{name}" was not sent: the limit is {MAX_HOPS} hops from message to message')
+    cause = (f"message/{name}", hops, sender[2], sender)
+    variables = FrozenMap(as_variables(payload or EMPTY), messageName=name, messageHops=hops)
+    return (variables, cause, shape.pack_input(variables, cause))

@@ -1,0 +1,127 @@
+"""`http`: one request. A status of 400 or more fails the step."""
+
+import html
+import json
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import quote
+
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+
+from tagwright.actors.expressions import Evaluate, as_text, compile_text, compile_value, is_lone_expression
+from tagwright.actors.records.shape import clipped
+from tagwright.actors.steps.step import As, Text, Value, WaitingStepSpec
+from tagwright.actors.web_client import WebClient, check_url, public_url
+from tagwright.actors.workflow.run import Run, Step
+from tagwright.actors.workflow.scope import Scope
+from tagwright.runtime.errors import BadField, Refusal
+from tagwright.runtime.messages import EMPTY, freeze
+from tagwright.runtime.model import Period
+from tagwright.runtime.secrets import SecretName, reveal
+
+Method = Annotated[
+    Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"],
+    BeforeValidator(lambda method: method.upper() if isinstance(method, str) else method),
+]
+HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")]
+
+
+def _in_url(value: str) -> str:
+    if value in (".", ".."):
+        raise Refusal(f'"{value}" cannot be put into a URL, where it would change the path')
+    return quote(value, safe="")
+
+
+def _in_json(value: str) -> str:
+    return json.dumps(value, ensure_ascii=False)[1:-1]
+
+
+class HttpSpec(WaitingStepSpec):
+    kind: Literal["http"]
+    url: Text
+    method: Method | None = None
+    """POST if there is a body, else GET."""
+    headers: dict[HeaderName, SecretName | Text] = {}
+    json_: Value = Field(None, alias="json")
+    body: Text | None = None
+    timeout_ms: Period = 30_000
+    as_: As = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.json_ is not None and self.body is not None:
+            raise BadField("give either json or body", "body")
+        if not is_lone_expression(self.url):
+            try:
+                check_url(self.url.partition("{{")[0] + ("1" if "{{" in self.url else ""))
+            except Refusal as refusal:
+                raise BadField(str(refusal), "url") from None
+        self.method = self.method or ("GET" if self.json_ is None and self.body is None else "POST")
+        return self
+
+    def deadline_ms(self) -> None:
+        """The client keeps it, since only the client knows whether the request had gone out."""
+
+    def compile(self, scope: Scope) -> Step:
+        client, method = scope.plant.service(WebClient), self.method or "GET"
+        url = compile_text(self.url, str if is_lone_expression(self.url) else _in_url)
+        headers, content = self._headers(scope), self._content()
+
+        async def exchange(run: Run, target: str, sent: dict[str, str], body: str | None) -> None:
+            take(run, target, await client.request(method, target, sent, body, self.timeout_ms / 1000))
+
+        def take(run: Run, target: str, response: Any) -> None:
+            # Headers may hold cookies and tokens, so the record leaves them out.
+            run.keep(
+                scope.address, None, freeze({"status": response["status"], "body": clipped(response["body"])})
+            )
+            if self.as_ is not None:
+                run.assign({self.as_: response})
+            if response["status"] >= 400:
+                excerpt = as_text(response["body"])[:200]
+                raise Refusal(
+                    f"{method} {public_url(target)} was answered with {response['status']} {excerpt}".strip()
+                )
+
+        def request(run: Run) -> Awaitable[None] | None:
+            target, body = check_url(url(run)), content(run)
+            entry = {"method": method, "url": public_url(target), "body": clipped(body)}
+            run.trail.append((" request", entry))
+            if scope.trial is None:
+                return exchange(run, target, {name: value(run) for name, value in headers.items()}, body)
+            answer = scope.trial.answer(self.as_, scope.address, needed=self.as_ is not None) or EMPTY
+            if not isinstance(answer, dict) or not isinstance(answer.get("status", 200), int):
+                raise Refusal("the answer for an http step is an object with status, headers and body")
+            take(run, target, freeze({"status": 200, "headers": {}, "body": None, **answer}))
+            return None
+
+        return request
+
+    def _content_type(self) -> str:
+        given = (value for name, value in self.headers.items() if name.lower() == "content-type")
+        return str(next(given, "")).lower()
+
+    def _headers(self, scope: Scope) -> dict[str, Evaluate]:
+        def header(value: SecretName | str) -> Evaluate:
+            if isinstance(value, str):
+                return compile_text(value)
+            return lambda _: reveal(value, scope.plant.data_folder)
+
+        headers = dict(self.headers)
+        if not self._content_type() and (self.json_ is not None or self.body is not None):
+            headers["Content-Type"] = "application/json" if self.body is None else "text/plain; charset=utf-8"
+        return {name: header(value) for name, value in headers.items()}
+
+    def _content(self) -> Callable[[Run], str | None]:
+        if self.json_ is not None:
+            data = compile_value(self.json_)
+            return lambda run: json.dumps(data(run), ensure_ascii=False)
+        if self.body is None:
+            return lambda _: None
+        escapes: dict[str, Callable[[str], str]] = {
+            "json": _in_json,
+            "urlencoded": _in_url,
+            "xml": html.escape,
+        }
+        escape = next((escape for word, escape in escapes.items() if word in self._content_type()), str)
+        return compile_text(self.body, str if is_lone_expression(self.body) else escape)

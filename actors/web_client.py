@@ -1,0 +1,113 @@
+"""The plant's HTTP client, for `http` steps and `networkEvent` triggers."""
+
+import json
+import ssl
+from collections.abc import Mapping
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from tagwright.actors.plant.plant import Plant
+from tagwright.runtime.errors import OutcomeUnknown, Refusal
+from tagwright.runtime.messages import MAX_VALUE_BYTES, FrozenMap, freeze
+
+if TYPE_CHECKING:
+    import httpx
+
+SAFE_TO_REPEAT = ("GET", "HEAD", "OPTIONS", "PUT", "DELETE")
+
+
+def check_url(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        usable = (
+            parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable()
+        )
+    except ValueError:
+        usable = False
+    if not usable:
+        raise Refusal("a URL begins with http:// or https:// and a host")
+    return url
+
+
+def public_url(url: str) -> str:
+    """Without the password that it may carry."""
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+
+
+class WebClient:
+    """It follows no redirect and keeps no cookie, so a request goes only where its step says, and alone."""
+
+    def __init__(self, plant: Plant) -> None:
+        import httpx
+
+        self._clock = plant.clock
+        self._client = httpx.AsyncClient(
+            verify=ssl.create_default_context(),  # the system's trust store, where a plant's own CA goes
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+            timeout=None,
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
+            headers={"User-Agent": "Tagwright", "Accept-Encoding": "identity"},
+        )
+        plant.on_close.push_async_callback(self._client.aclose)
+
+    async def request(
+        self, method: str, url: str, headers: Mapping[str, str], body: str | None, timeout_s: float
+    ) -> FrozenMap:
+        """Gives `status`, `headers` and `body`. Raises `OutcomeUnknown` if repeating it might do harm."""
+        import httpx
+
+        for name, value in headers.items():
+            if not value.replace("\t", " ").isprintable():
+                raise Refusal(f"the header {name} would hold a line break or another control character")
+        went_out = False
+
+        async def trace(event: str, _details: object) -> None:
+            nonlocal went_out
+            went_out |= "send_request_headers" in event
+
+        encoded = {name.encode(): value.strip().encode() for name, value in headers.items()}
+        try:
+            async with (
+                self._clock.timeout(timeout_s),
+                self._client.stream(
+                    method, url, headers=encoded, content=body, extensions={"trace": trace}
+                ) as response,
+            ):
+                content = await _content_of(response)
+        except (TimeoutError, httpx.HTTPError, httpx.InvalidURL, Refusal) as error:
+            cause = f"timed out after {timeout_s:g} s" if isinstance(error, TimeoutError) else _deepest(error)
+            message = f"{method} {public_url(url)} failed: {cause}"
+            if went_out and method not in SAFE_TO_REPEAT:
+                raise OutcomeUnknown(f"{message}; its outcome is unknown") from None
+            raise Refusal(message) from None
+        answer = _parsed(content.decode(response.encoding or "utf-8", "replace"), response)
+        return FrozenMap(status=response.status_code, headers=FrozenMap(response.headers), body=answer)
+
+
+async def _content_of(response: "httpx.Response") -> bytes:
+    content = b""
+    async for chunk in response.aiter_bytes():
+        content += chunk
+        if len(content) > MAX_VALUE_BYTES:
+            raise Refusal(f"the response has more than {MAX_VALUE_BYTES:,} bytes")
+    return content
+
+
+def _parsed(text: str, response: "httpx.Response") -> Any:
+    if not text or "json" not in response.headers.get("Content-Type", "").lower():
+        return text
+    try:
+        return freeze(json.loads(text.removeprefix("\ufeff")))
+    except (ValueError, RecursionError, Refusal):
+        return text
+
+
+def _deepest(error: BaseException) -> str:
+    """httpx often says only that it failed, and the cause says why."""
+    message = str(error) or type(error).__name__
+    while (cause := error.__cause__ or error.__context__) is not None:
+        error = cause
+        message = str(error) if isinstance(error, OSError) and str(error) else message
+    return message

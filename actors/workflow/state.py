@@ -1,0 +1,33 @@
+"""Tables that belong to one step of one workflow, and are emptied when that workflow is deleted."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from tagwright.runtime.store import Table
+
+if TYPE_CHECKING:
+    from tagwright.actors.plant.plant import Plant
+
+T = TypeVar("T")
+PREFIX = "step state "
+
+
+class WorkflowState:
+    def __init__(self, plant: "Plant") -> None:
+        self._tables = plant.store.tables
+        self._owned: dict[str, dict[str, Any]] = {}
+
+    def own(self, workflow: str, name: str, make: Callable[[Table], T]) -> T:
+        """One object for each name, however many chains its step is compiled into."""
+        owned = self._owned.setdefault(workflow, {})
+        if name not in owned:
+            owned[name] = make(self._tables[f"{PREFIX}{workflow} {name}"])
+        state: T = owned[name]
+        return state
+
+    def forget(self, workflow: str) -> None:
+        self._owned.pop(workflow, None)
+        for name, table in self._tables.items():
+            if name.startswith(f"{PREFIX}{workflow} "):
+                for key, _ in table.items():
+                    table.delete(key)
