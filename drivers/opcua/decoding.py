@@ -5,7 +5,9 @@ process share. Here a structure stays `Packed` until its own session's `DataType
 cannot be read spoils only its tag.
 """
 
+import functools
 import math
+import struct
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -24,6 +26,7 @@ NUMBER_FORMATS = {
     Type.UInt32: "I", Type.Int64: "q", Type.UInt64: "Q", Type.Float: "f", Type.Double: "d",
 }  # fmt: skip
 MAX_ELEMENTS = 1 << 20
+_FLOAT = Type.Float.value
 
 read_int32: Callable[[Buffer], int] = Primitives.Int32.unpack
 read_uint32: Callable[[Buffer], int] = Primitives.UInt32.unpack
@@ -139,6 +142,35 @@ _READERS: dict[int, Callable[[Buffer], Any]] = {
 READERS = [_READERS.get(number, _base64) for number in range(64)]
 
 
+@functools.cache
+def _number_layout(masks: bytes) -> struct.Struct | None:
+    """All of a change that holds one number, given the masks of its data value and of its variant."""
+    if len(masks) < 2 or not masks[0] & 1 or masks[1] not in NUMBER_FORMATS:
+        return None
+    status = "I" if masks[0] & 2 else ""
+    return struct.Struct(
+        f"<I2x{NUMBER_FORMATS[Type(masks[1])]}{status}{_TIMESTAMP_BYTES[masks[0] >> 2 & 15]}x"
+    )
+
+
+def read_changes(body: bytes) -> list[Change]:
+    """Most changes are numbers, which one `unpack_from` reads several times faster than field by field."""
+    changes: list[Change] = []
+    at = 4
+    for _ in range(read_int32(Buffer(body))):
+        masks = body[at + 4 : at + 6]
+        if layout := _number_layout(masks):
+            fields = layout.unpack_from(body, at)
+            value = shortest_float32(fields[1]) if masks[1] == _FLOAT else fields[1]
+            changes.append((fields[0], fields[2] if masks[0] & 2 else 0, value))
+            at += layout.size
+        else:
+            data = Buffer(body, at)
+            changes.append((read_uint32(data), *read_data_value(data)))
+            at = data.cur_pos
+    return changes
+
+
 def read_publication(data: Buffer) -> Publication:
     """The answer to a Publish request."""
     nodeid_from_binary(data)
@@ -150,10 +182,9 @@ def read_publication(data: Buffer) -> Publication:
     notifications = read_array(data, _structure, read_int32(data)) or []
     changes: list[Change] = []
     ended_with = None
-    for encoding, packed in filter(None, notifications):
-        body = Buffer(packed)
+    for encoding, body in filter(None, notifications):
         if encoding.Identifier == ua.ObjectIds.DataChangeNotification_Encoding_DefaultBinary:
-            changes += [(read_uint32(body), *read_data_value(body)) for _ in range(read_int32(body))]
+            changes += read_changes(body)
         elif encoding.Identifier == ua.ObjectIds.StatusChangeNotification_Encoding_DefaultBinary:
-            ended_with = read_uint32(body)
+            ended_with = read_uint32(Buffer(body))
     return Publication(sequence_number if notifications else None, changes, ended_with)

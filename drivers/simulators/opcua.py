@@ -1,6 +1,7 @@
 """An OPC UA server on a real socket, for trying a plant without its machines. It has no security."""
 
 import asyncio
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, Self
 
@@ -10,6 +11,17 @@ from asyncua.ua.ua_binary import variant_to_binary
 
 from tagwright.drivers.opcua.address import format_address
 from tagwright.drivers.opcua.protocol import ua
+from tagwright.runtime.errors import Conflict, Refusal
+
+
+def _variant(value: Any, builtin: ua.VariantType | None) -> ua.Variant:
+    """A value that does not fit fails here, and not later in every client's session."""
+    variant = ua.Variant(value, builtin)
+    with suppress(ua.UaError):
+        variant_to_binary(variant)
+        if builtin != ua.VariantType.Boolean or not isinstance(value, str):  # "false" would count as true
+            return variant
+    raise Refusal(f"{value!r} does not fit the type {variant.VariantType.name}")
 
 
 class OpcUaSimulator:
@@ -80,7 +92,9 @@ class OpcUaSimulator:
         Int64, a float a Double and a str a String. A list makes an array.
         """
         await self._prepare()
-        variant = ua.Variant(value, ua.VariantType[data_type] if data_type else None)
+        if name in self._types:
+            raise Conflict(f"there is a variable {name} already")
+        variant = _variant(value, ua.VariantType[data_type] if data_type else None)
         access = ua.AccessLevel.CurrentRead.mask | ua.AccessLevel.CurrentWrite.mask * writable
         variable = ua.AddNodesItem(
             ParentNodeId=ua.NodeId(ua.ObjectIds.ObjectsFolder),
@@ -105,8 +119,7 @@ class OpcUaSimulator:
 
     async def set(self, name: str, value: Any, status: str = "Good") -> None:
         """Change a variable as the machine would. `status` is a name such as `BadSensorFailure`."""
-        variant = ua.Variant(value, self._types[name])
-        variant_to_binary(variant)  # a value that does not fit fails here, and not in every client's session
+        variant = _variant(value, self._types[name])
         sample = ua.DataValue(variant, ua.StatusCode(status), SourceTimestamp=datetime.now(UTC))
         (await self.core.aspace.write_attribute_value(self.node(name), ua.AttributeIds.Value, sample)).check()
 

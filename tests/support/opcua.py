@@ -3,6 +3,7 @@
 import asyncio
 import functools
 from contextlib import asynccontextmanager, suppress
+from types import SimpleNamespace
 
 from asyncua import ua
 from asyncua.common.utils import ServiceError
@@ -10,6 +11,7 @@ from asyncua.crypto.permission_rules import User, UserRole
 from asyncua.server.internal_session import InternalSession
 
 from support import eventually
+from support.relay import Relay
 from tagwright.drivers.driver import Host
 from tagwright.drivers.opcua import OpcUaDevice
 from tagwright.drivers.opcua.certificates import DER, make_identity
@@ -123,6 +125,10 @@ class FaultyServer(OpcUaSimulator):
         self.core.aspace[self.node(name)].attributes[ua.AttributeIds.Value].value = None
         await self.core.write_attribute_value(self.node(name), ua.DataValue(variant, ua.StatusCode(status)))
 
+    async def remove(self, name):
+        await self.library.get_node(self.node(name)).delete()
+        del self._types[name]
+
     async def add_at(self, node, value):
         await self.library.nodes.objects.add_variable(node, node.to_string(), value)
         self._added.append(node)
@@ -164,48 +170,29 @@ async def faulty_server(number=0):
         await server.reset()
 
 
-class Cable:
-    """Carries connections to a port, and keeps what crossed it."""
+class Cable(Relay):
+    """A relay that keeps what crossed it."""
 
-    def __init__(self, port):
-        self._port = port
-        self._writers, self._tasks = set(), set()
-        self.is_silent = False
+    def __init__(self, target_port):
+        super().__init__(target_port)
         self.carried = bytearray()
 
-    async def __aenter__(self):
-        self._listener = await asyncio.start_server(self._accept, "127.0.0.1", 0)
-        self.url = f"opc.tcp://127.0.0.1:{self._listener.sockets[0].getsockname()[1]}"
-        return self
-
-    async def __aexit__(self, *_exception):
-        self._listener.close()
-        await self.cut()
+    @property
+    def url(self):
+        return f"opc.tcp://127.0.0.1:{self.port}"
 
     async def cut(self):
+        """End the connections that are open. New ones work."""
         for writer in self._writers:
             writer.transport.abort()
-        self._writers.clear()
-        await asyncio.gather(*self._tasks)
 
-    async def _accept(self, reader, writer):
-        self._tasks.add(task := asyncio.current_task())
-        task.add_done_callback(self._tasks.discard)
-        self._writers.add(writer)
-        try:
-            far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._port)
-        except OSError:
-            return writer.close()
-        self._writers.add(far_writer)
-        await asyncio.gather(self._carry(reader, far_writer), self._carry(far_reader, writer))
+    async def _copy(self, reader, writer, era):
+        async def read(size):
+            data = await reader.read(size)
+            self.carried += data
+            return data
 
-    async def _carry(self, reader, writer):
-        with suppress(OSError):
-            while data := await reader.read(1 << 16):
-                if not self.is_silent:
-                    self.carried += data
-                    writer.write(data)
-        writer.close()
+        await super()._copy(SimpleNamespace(read=read), writer, era)
 
 
 def device(url="opc.tcp://127.0.0.1:4840", **fields):

@@ -35,7 +35,7 @@ async def test_a_server_that_is_down(why_offline, caplog):
 
 async def test_a_server_that_accepts_and_never_answers(server, why_offline):
     async with Cable(server.port) as cable:
-        cable.is_silent = True
+        await cable.swallow()
         assert "did not answer within 100 ms" in str(await why_offline(cable, timeoutMs=100))
 
 
@@ -51,7 +51,7 @@ async def test_a_port_that_speaks_something_else(why_offline):
 
 async def test_a_link_that_falls_silent_is_noticed(server, connect):
     async with Cable(server.port) as cable, connect(cable, timeoutMs=600) as client:
-        cable.is_silent = True
+        await cable.swallow()
         assert "keep-alive" in await lost(client)
 
 
@@ -124,7 +124,7 @@ async def test_a_missing_node_or_namespace_is_tried_again(server, connect, quick
 async def test_a_node_that_goes_and_comes_back(server, connect, quick_retries):
     await server.add("Speed", 1)
     async with connect(server, ["Speed"]) as client:
-        await server.library.get_node(server.node("Speed")).delete()
+        await server.remove("Speed")
         await client.sees("Speed", None, "bad")
         await server.add("Speed", 2)
         await client.sees("Speed", 2)

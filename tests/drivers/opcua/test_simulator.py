@@ -1,10 +1,17 @@
 import asyncio
+import re
+from types import SimpleNamespace
 
 import psutil
 import pytest
 from asyncua import Client, ua
+from typer.testing import CliRunner
 
+from support import eventually
+from support.service import COMMAND
+from tagwright.api.cli import app
 from tagwright.drivers.simulators.opcua import OpcUaSimulator
+from tagwright.runtime.errors import Refusal
 
 
 def sockets():
@@ -26,9 +33,37 @@ async def test_the_simulator_serves_on_loopback_and_restarts_with_its_values():
             assert await speed.read_value() == 2
             await speed.write_value(3, ua.VariantType.Int16)
         assert server.get("Speed") == 3
-        with pytest.raises(ua.UaError, match="Int16"):
+        with pytest.raises(Refusal, match="Int16"):
             await server.set("Speed", 70000)
         with pytest.raises(KeyError):
             server.get("Sped")
     assert sockets() <= before[0]
     assert asyncio.all_tasks() == before[1]
+
+
+async def test_the_command_serves_what_it_is_given_until_it_is_stopped(connect):
+    arguments = ["Speed=0..120.0", "Count,uint16=812", "Lot,String=007", "Running=true"]
+    process = await asyncio.create_subprocess_exec(
+        COMMAND, "simulate", "opcua", "--listen", "127.0.0.1:0", *arguments, stdout=asyncio.subprocess.PIPE
+    )
+    try:
+        url = re.search(r"opc.tcp://127.0.0.1:\d+", (await process.stdout.readline()).decode())[0]
+        async with connect(SimpleNamespace(url=url), ["Speed", "Count", "Lot", "Running"]) as client:
+            assert [client.value(name) for name in ("Count", "Lot", "Running")] == [812, "007", True]
+            await eventually(lambda: len(set(client.history("Speed"))) > 2)
+            with pytest.raises(Refusal, match="UInt16"):
+                await client.write("Count", -1)
+    finally:
+        process.terminate()
+        await process.communicate()
+    assert process.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("variable", "message"),
+    [("Speed", "write NAME=VALUE"), ("Speed,Real=1", "the types are"), ("Speed,Byte=0..300", "does not fit")],
+)
+def test_the_command_refuses_a_variable_that_it_cannot_serve(variable, message):
+    result = CliRunner().invoke(app, ["simulate", "opcua", "--listen", "127.0.0.1:0", variable])
+    assert result.exit_code == 2
+    assert message in result.stderr

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import eventually
-from tagwright.drivers.opcua.decoding import Unusable, read_data_value, read_variant
+from tagwright.drivers.opcua.decoding import Unusable, read_changes, read_variant
 
 Type = ua.VariantType
 GUID = "72962b91-fa75-4ae6-8d28-b404dc7daf63"
@@ -175,15 +175,21 @@ def test_a_float_is_shortened_without_changing_its_bits(number):
     assert variant_to_binary(ua.Variant(read_variant(Buffer(sent)), Type.Float)) == sent
 
 
-@given(st.lists(st.booleans(), min_size=5, max_size=5))
-def test_the_servers_timestamps_are_stepped_over(present):
-    parts = (ua.StatusCode(0x4000_0000), datetime(1999, 1, 1), datetime(2099, 1, 1), 1, 2)
-    sample = ua.DataValue(
-        ua.Variant(7), *[part if wanted else None for part, wanted in zip(parts, present, strict=True)]
+PLAIN = [VALUES[name] for name in ("flag", "small", "huge", "float", "text", "one")]
+EXTRAS = (ua.StatusCode(0x4000_0000), datetime(1999, 1, 1), datetime(2099, 1, 1), 1, 2)
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(PLAIN), st.tuples(*[st.sampled_from([None, each]) for each in EXTRAS]))
     )
-    data = Buffer(struct_to_binary(sample))
-    assert read_data_value(data) == (0x4000_0000 if present[0] else 0, 7)
-    assert not data
+)
+def test_changes_are_read_with_any_mix_of_status_and_timestamps(samples):
+    sent, expected = ua.DataChangeNotification(), []
+    for handle, ((variant, plain), extras) in enumerate(samples):
+        sent.MonitoredItems.append(ua.MonitoredItemNotification(handle, ua.DataValue(variant, *extras)))
+        expected.append((handle, 0x4000_0000 if extras[0] else 0, [7] if plain == (7,) else plain))
+    assert read_changes(struct_to_binary(sent)) == expected
 
 
 def test_an_array_that_claims_a_vast_size_is_refused_at_once():
