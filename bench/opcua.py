@@ -20,6 +20,7 @@ from typing import Any
 
 from asyncua import Client, ua
 
+from bench.modbus import Tally
 from tagwright.actors import Appliance
 from tagwright.drivers.simulators.opcua import OpcUaSimulator
 
@@ -106,17 +107,6 @@ def serve(items: int, pipe: Connection) -> None:
     asyncio.run(obey())
 
 
-class Tally:
-    """A counter that starts at 0 and misses no step has had as many updates as its value."""
-
-    def __init__(self) -> None:
-        self.steps = self.last = 0
-
-    def take(self, value: int) -> None:
-        self.steps += value == self.last + 1
-        self.last = value
-
-
 @asynccontextmanager
 async def bare(url: str, tallies: list[Tally]) -> AsyncIterator[None]:
     client = Client(url, timeout=30, watchdog_intervall=30)
@@ -194,10 +184,12 @@ async def measure(client: Any, items: int, seconds: float) -> dict[str, float]:
 
     async def check() -> None:
         steps, deadline = await command("steps"), time.monotonic() + 30
-        while (seen := sum(tally.steps for tally in tallies)) != steps:
+        while (seen := sum(tally.last for tally in tallies)) != steps:
             if time.monotonic() > deadline:
                 raise SystemExit(f"{client.__name__} saw {seen:,} of {steps:,} changes")
             await asyncio.sleep(2 * PUBLISH_S)
+        if jumps := sum(tally.jumps for tally in tallies):
+            raise SystemExit(f"{client.__name__} saw {jumps:,} values out of sequence")
 
     async def cost_us(share: float) -> float:
         started = time.process_time()

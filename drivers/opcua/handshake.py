@@ -118,12 +118,14 @@ class Handshake:
         self._channel.application_uri = own.application_uri or ""
 
     async def _trusted(self, shown: bytes | None) -> x509.Certificate:
+        pinned, host = self._spec.server_fingerprint, self._channel.server_url.hostname
         try:
             certificate = load_certificate(shown or b"")
-        except ValueError:
-            raise Offline("the server shows no certificate that can be read") from None
-        pinned, host = self._spec.server_fingerprint, self._channel.server_url.hostname
-        await self._in_thread(self._folder.check_server, certificate, pinned, host, self._host.clock.now())
+            await self._in_thread(
+                self._folder.check_server, certificate, pinned, host, self._host.clock.now()
+            )
+        except ValueError as error:  # names and extensions are parsed only when they are looked at
+            raise Offline(f"the server shows no certificate that can be read: {error}") from None
         return certificate
 
     async def _protect_password(self) -> None:

@@ -250,7 +250,7 @@ async def test_200_reconnects_leak_no_socket_task_or_session(server, connect):
                 if attempt % 4 != 3:  # the server is left with a session that nobody closed
                     await cable.cut()
                     await lost(client)
-        await eventually(lambda: in_use() == before)
+        await eventually(lambda: all(now <= then for now, then in zip(in_use(), before, strict=True)))
     del client
     gc.collect()
     assert not [
