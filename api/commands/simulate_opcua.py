@@ -36,11 +36,11 @@ def opcua(
     import signal
     import time
 
-    from tagwright.api.service import _bind
+    from tagwright.api.service import bind
     from tagwright.drivers.simulators.opcua import OpcUaSimulator
 
     async def serve() -> None:
-        with _bind(listen) as trial:
+        with bind(listen) as trial:
             host, port = trial.getsockname()[:2]
         server = OpcUaSimulator(port, host, namespace=namespace)
         ranges = dict([await _add(server, text) for text in variables or DEFAULT_VARIABLES])
