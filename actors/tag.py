@@ -43,6 +43,8 @@ class TagActor(Actor):
     the event for the runs that it starts. Anyone may read `sample`, which is replaced whole.
     """
 
+    __slots__ = ("_name", "_now", "_ready_type", "_saved", "sample", "updates")
+
     def __init__(self, plant: "Plant", spec: TagSpec) -> None:
         super().__init__(plant.supervisor, f"tag/{spec.path}")
         self.plant = plant
@@ -89,7 +91,8 @@ class TagActor(Actor):
             if self.device is not None:
                 return self._write_to_device(value, cause)
             value = self.accept(value)
-        sample: Sample = (value, "good", self._now(), cause, None)
+        now = self._now
+        sample: Sample = (value, "good", now(), cause, None)
         if self.updates.receivers:
             if self.updates.is_full():
                 raise Unavailable(f"{self._name} is written faster than its triggers can follow")

@@ -20,6 +20,8 @@ class Actor(pykka.Actor):
     the supervisor calls `on_stop` and then `on_start` again, so the mailbox stays valid.
     """
 
+    __slots__ = ("path",)
+
     mailbox_limit: ClassVar[int] = 10_000
 
     def __init__(self, supervisor: "Supervisor", path: str) -> None:

@@ -10,7 +10,6 @@ from pydantic import ValidationInfo, model_validator
 from tagwright.actors.expressions import compile_text, compile_value, is_template
 from tagwright.actors.outage import Unconfirmed, Withheld
 from tagwright.actors.plant.known import known
-from tagwright.actors.plant.plant import Plant
 from tagwright.actors.records.shape import clipped
 from tagwright.actors.steps.step import Text, Value, WaitingStepSpec
 from tagwright.actors.tag_spec import as_typed
@@ -103,23 +102,22 @@ def _check_all(scope: Scope, writes: Sequence[tuple[str, Any]], run: Run) -> Non
 
 
 def _write_one(scope: Scope, path: str, evaluate: Callable[[Run], Any]) -> Step:
-    plant, address, site = scope.plant, scope.address, f"{scope.address} write {path}"
-    call = plant.tags[path].mailbox.call
+    site, mailbox = f"{scope.address} write {path}", scope.plant.tags[path].mailbox
 
     def write(run: Run) -> Awaitable[None] | None:
         try:
             value = evaluate(run)
         except Refusal as refusal:
             run.trail.append(site)
-            run.note_failure(address, refusal)
+            run.note_failure(scope.address, refusal)
             raise
         try:
-            waiting = call(("write", value, run.cause))
+            waiting = mailbox.call(("write", value, run.cause))
         except Refusal as refusal:
-            _refused(run, address, site, value, refusal)
+            _refused(run, scope.address, site, value, refusal)
             return None
         if waiting is not None:
-            return _confirmed(waiting, plant, path, run, address, site, value)
+            return _confirmed(waiting, scope, run, site, value)
         run.trail.append((site, value))
         return None
 
@@ -134,7 +132,7 @@ def write_in_turn(scope: Scope, path: str, value: Any, run: Run) -> Awaitable[No
             scope.trial.write(path, value)
             run.trail.append((site, clipped(value), None))
         elif (waiting := scope.plant.write(path, value, run.cause)) is not None:
-            return _confirmed(waiting, scope.plant, path, run, scope.address, site, value)
+            return _confirmed(waiting, scope, run, site, value)
         else:
             run.trail.append((site, clipped(value)))
     except Refusal as refusal:
@@ -150,7 +148,7 @@ def _refused(run: Run, address: str, site: str, value: Any, refusal: Refusal) ->
 
 
 async def _confirmed(
-    waiting: Awaitable[None], plant: Plant, path: str, run: Run, address: str, site: str, value: Any
+    waiting: Awaitable[None], scope: Scope, run: Run, site: str, value: Any
 ) -> None:
     # This entry is what a crash or a cancellation leaves behind.
     unknown = "the outcome is unknown: the run ended before the device had answered"
@@ -160,10 +158,10 @@ async def _confirmed(
         await waiting
     except Refusal as refusal:
         entry[2] = str(refusal)
-        run.note_failure(address, refusal)
+        run.note_failure(scope.address, refusal)
         raise
     except asyncio.CancelledError:
-        if (tag := plant.tags.get(path)) is not None and tag.device is not None:
+        if (tag := scope.plant.tags.get(site.split(" ", 2)[2])) is not None and tag.device is not None:
             run.progress.trouble = Unconfirmed(unknown, tag.device)
         raise
     entry.pop()

@@ -20,11 +20,14 @@ class TagValueSpec(TagCondition, WatchingSpec):
 
 
 class TagValue(Watching[TagValueSpec]):
+    __slots__ = ("_compare", "_threshold", "key", "target")
+
     def on_start(self) -> None:
         super().on_start()
         self._compare, self._threshold = OPERATORS[self.spec.operator], self.spec.threshold
 
     def on_receive(self, message: Message) -> None:
         _, number, event = message
-        if number is not None and self._compare(number, self._threshold):
+        compare = self._compare
+        if number is not None and compare(number, self._threshold):
             self.target.tell(("event", self.key, event, None))

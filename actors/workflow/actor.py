@@ -30,11 +30,23 @@ LOOP_GUARD = "loopGuard"
 _serials = count(1)
 
 
+class _Workbench:
+    """What every run needs, shared by all workflows so that it stays in the processor's cache."""
+
+    __slots__ = ("spare_run", "tools")
+
+    def __init__(self, plant: "Plant") -> None:
+        self.spare_run: Run | None = None
+        self.tools = plant.clock.now, plant.runs.next_id, plant.runs.add
+
+
 class WorkflowActor(Actor):
     """Takes `("event", chain key, event, ticket number or None)`.
 
     A run that never waits begins and ends inside that one message. One that does becomes a `WaitingRun`.
     """
+
+    __slots__ = ("_bench", "_busy", "_chains", "_failure_tag")
 
     mailbox_limit = 100_000
 
@@ -51,8 +63,7 @@ class WorkflowActor(Actor):
         self._compiler: Chains | None = None
         self._failure_tag: FailureTag | None = None
         self._busy = False
-        self._run = Run(plant)
-        self._now, self._next_id, self._record = self.clock.now, plant.runs.next_id, plant.runs.add
+        self._bench = plant.service(_Workbench)
 
     def on_start(self) -> None:
         if self.plant.runs.owed.get(self.path):
@@ -132,43 +143,40 @@ class WorkflowActor(Actor):
             chain = self._chains[key]
         except KeyError:
             return self.skip(message, "the workflow was changed")
-        run = self._run
+        bench, steps = self._bench, chain.steps
+        now, next_id, record = bench.tools
+        run, bench.spare_run = bench.spare_run or Run(self.plant), None
         run.variables, parent, packed_input = run.event = event
-        run_id, depth = self._next_id(), parent[2] + 1
+        run_id, depth = next_id(), parent[2] + 1
         run.cause = (self.path, run_id, depth, parent)
         run.chain, run.ticket = chain, ticket
         trail: list[Any] = []
         run.trail = trail
-        run.started = started = self._now()
+        run.started = started = now()
         try:
             if depth > MAX_DEPTH:
                 raise Refusal(loop_in(run.cause))
             if chain.cleanup is not None:
-                return self._wait(None)
-            if (waiting := chain.steps(run)) is not None:
-                return self._wait(waiting)
+                return self._wait(run, None)
+            if (waiting := steps(run)) is not None:
+                return self._wait(run, waiting)
         except Exception as error:
-            return self._end_at_once(error_of(error, self.path))
+            return self._end_at_once(run, error_of(error, self.path))
         if ticket is not None or run.rare is not None or self._failure_tag is not None:
-            return self._end_at_once(None)
+            return self._end_at_once(run, None)
         # What `_end_at_once` comes to when nobody waits for the outcome.
-        duration_s = self._now() - started
-        self._record((self.path, run_id, started, SUCCEEDED, duration_s, chain.kind, packed_input, trail))
+        record((self.path, run_id, started, SUCCEEDED, now() - started, chain.kind, packed_input, trail))
+        bench.spare_run = run
         return None
 
-    def _take_run(self) -> Run:
-        run, self._run = self._run, Run(self.plant)
-        return run
-
-    def _end_at_once(self, error: str | None) -> None:
-        run = self._take_run()
-        record = record_of(run, self._now() - run.started, error)
-        self._record(record)
+    def _end_at_once(self, run: Run, error: str | None) -> None:
+        record = record_of(run, self.clock.now() - run.started, error)
+        self.plant.runs.add(record)
         self.conclude(run, record, handled=True)
 
-    def _wait(self, steps: Awaitable[object] | None) -> None:
+    def _wait(self, run: Run, steps: Awaitable[object] | None) -> None:
         self._busy = True
-        self.waiting = WaitingRun(self, self._take_run())
+        self.waiting = WaitingRun(self, run)
         self.waiting.begin(steps)
 
     def _receive_otherwise(self, message: Message) -> None:

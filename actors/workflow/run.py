@@ -48,7 +48,7 @@ class Cancelled(Aborted):
 
 
 class Run:
-    """A workflow reuses one of these for runs that never wait and never touch `progress`."""
+    """One is reused after a run that never waited and never touched `progress`."""
 
     __slots__ = ("cause", "chain", "event", "rare", "started", "ticket", "trail", "variables", "world")
 

@@ -39,6 +39,8 @@ class History:
     def __init__(self, retention: Mapping[str, Retention], shrink: Callable[[Record], Record]) -> None:
         """`shrink` gives a short form of a record that is too large to keep."""
         self.pending: list[Record] = []
+        self.last_id = 0
+        """A recent one, if not the very newest."""
         self.block = bytearray()
         self.pages: dict[str, list[Page]] = {}
         self.folded: Counter[tuple[str, int]] = Counter()
@@ -49,6 +51,9 @@ class History:
         self._pack = msgpack.Packer().pack
 
     def seal(self) -> None:
+        if not self.pending:
+            return
+        self.last_id = max(self.last_id, self.pending[-1][ID])
         if len(self.block) > MAX_UNSAVED_BYTES:
             self._fold(self.pending)
         else:

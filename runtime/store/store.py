@@ -1,6 +1,7 @@
 """The store as the loop sees it: writing never waits, and commits happen in groups behind it."""
 
 import asyncio
+import itertools
 import logging
 import threading
 from collections import defaultdict
@@ -60,7 +61,8 @@ class Store:
         """How long the oldest change in the last commit may have waited for the disk."""
 
         self._block = self._journal_bytes = self._rewritten_bytes = 0
-        self._last_id = self._replay()
+        self.history.last_id = self._replay()
+        self.next_id: Callable[[], int] = itertools.count(self.history.last_id + 1).__next__
 
         self._batch: Batch | None = None
         self._error: str | None = None
@@ -94,10 +96,6 @@ class Store:
             history.seal()
             history.block.clear()
         return last_id if closed else last_id + IDS_SKIPPED_AFTER_CRASH
-
-    def next_id(self) -> int:
-        self._last_id = taken = self._last_id + 1
-        return taken
 
     @property
     def problem(self) -> str | None:
@@ -178,7 +176,9 @@ class Store:
             return
 
         self._block += 1
-        content = pack((self._last_id, self._closing, history.block, changes))
+        # After a crash so many ids are skipped that only a close needs the exact one.
+        last_id = self.next_id() - 1 if self._closing else history.last_id
+        content = pack((last_id, self._closing, history.block, changes))
         self._journal_bytes += len(content) + BLOCK_OVERHEAD_BYTES
         if checkpoint:
             self._rewritten_bytes += len(content) - len(history.block)
