@@ -100,11 +100,12 @@ class DeviceActor(Actor):
     def _pass_on(self, readings: Sequence[Reading]) -> None:
         tags, writing = self.tags, self._connection.writing
         for path, value, quality, reason in readings:
-            if (tag := tags.get(path)) is not None:
-                # A pushed value may overtake the confirmation of the write that caused it.
-                echoes = writing is not None and path == writing.point.path and value == writing.value
-                cause = writing.cause if writing and echoes else self._cause
-                tag.mailbox.tell(("reading", (value, quality, reason), cause))
+            cause = self._cause
+            # A pushed value may overtake the confirmation of the write that caused it.
+            if writing is not None and path == writing.point.path and value == writing.value:
+                cause = writing.cause
+            if path in tags:
+                tags[path].mailbox.tell(("reading", (value, quality, reason), cause))
 
     def _go_online(self) -> None:
         if not self.online:
@@ -113,12 +114,15 @@ class DeviceActor(Actor):
             self.changes.publish(("online", None))
 
     def _go_offline(self, reason: str) -> None:
-        was_offline, self.online, self.reason = self.online is False, False, reason
+        was_offline, is_news = self.online is False, reason != self.reason
+        self.online, self.reason = False, reason
         self._connection.refuse_waiting_writes(reason)
+        if is_news or not was_offline:
+            why = str(self.outage(reason))
+            self._pass_on([(path, None, "bad", why) for path in self.tags])
         if not was_offline:
             log.warning("The device %s is offline: %s", self.spec.name, reason)
             self._since = self.clock.now()
-            self._pass_on([(path, None, "bad", str(self.outage(reason))) for path in self.tags])
             self.changes.publish(("offline", reason))
 
     async def until_online(self) -> None:

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from tagwright.actors.causes import Cause, described
 from tagwright.actors.outage import Outage
 from tagwright.actors.plant.section import Section
-from tagwright.actors.records.shape import SAMPLE_FIELDS, pack_sample
+from tagwright.actors.records.shape import pack_sample, sample_variables
 from tagwright.actors.tag_spec import TagSpec
 from tagwright.drivers.point import Quality
 from tagwright.runtime.actor import Actor
 from tagwright.runtime.clock import rfc3339
 from tagwright.runtime.errors import Refusal, Unavailable
-from tagwright.runtime.messages import FrozenMap, Message
+from tagwright.runtime.messages import Message
 from tagwright.runtime.topic import Topic
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ Sample = tuple[Any, Quality, float, Cause | None, str | None]
 
 def as_number(value: Any) -> float | None:
     """What a condition compares: booleans are 1 and 0, and text such as "42" is its number."""
-    if isinstance(value, int | float):
+    if isinstance(value, (int, float)):
         return value
     if isinstance(value, str) and len(value) < 100 and "_" not in value:
         try:
@@ -51,7 +51,7 @@ class TagActor(Actor):
         self.updates = Topic(plant.dispatcher)
         self.device: DeviceActor | None = None
         self.heard_at = self.clock.monotonic()
-        """When a device tag last had a good reading, changed or not."""
+        """When it last had a good reading, changed or not, if its device does not vouch for steady values."""
         self._now = self.clock.now
         self._saved = plant.store.tables["tags"].changes
         self._name = spec.path
@@ -63,7 +63,9 @@ class TagActor(Actor):
         self.spec = spec
         self.accept = spec.acceptor()
         self._ready_type = spec.ready_type()
+        self._deadband = spec.deadband
         self.device = plant.devices[spec.device] if spec.device else None
+        self._notes_readings = self.device is not None and not self.device.spec.confirms_steady_values
         if old_device is not None:
             old_device.remove_tag(self)
         if self.device is None:
@@ -120,21 +122,24 @@ class TagActor(Actor):
         last, last_quality, timestamp, last_cause, _ = self.sample
         if quality == "bad":
             value = last
-        elif quality == "good":
+        elif self._notes_readings and quality == "good":
             self.heard_at = self.clock.monotonic()
-        if quality == last_quality and self._is_same(value, last, exactly=is_confirmation):
+        if quality == last_quality and (
+            (value == last and (type(value) is bool) == (type(last) is bool))
+            or (self._deadband and not is_confirmation and self._is_within_deadband(value, last))
+        ):
             self.sample = (last, quality, timestamp, last_cause, reason)
             return
-        sample = (value, quality, self._now(), cause, reason)
+        now = self._now
+        sample = (value, quality, now(), cause, reason)
         if self.updates.receivers:
             self._publish(sample, cause)
         self.sample = sample
 
-    def _is_same(self, value: Any, last: Any, *, exactly: bool) -> bool:
-        if type(value) in (int, float) and type(last) in (int, float):
-            # Rounded, or 0.3 - 0.1 would be less than a deadband of 0.2.
-            return value == last or (not exactly and round(abs(value - last), 12) < self.spec.deadband)
-        return type(value) is type(last) and value == last
+    def _is_within_deadband(self, value: Any, last: Any) -> bool:
+        are_numbers = type(value) in (int, float) and type(last) in (int, float)
+        # Rounded, or 0.3 - 0.1 would be less than a deadband of 0.2.
+        return are_numbers and round(abs(value - last), 12) < self._deadband
 
     def _publish(self, sample: Sample, cause: Cause) -> None:
         previous, last_quality, _, _, _ = self.sample
@@ -145,8 +150,7 @@ class TagActor(Actor):
     def event(self, sample: Sample, previous: Any, initial: bool, cause: Cause) -> tuple[Any, ...]:
         value, quality, timestamp, _, _ = sample
         fields = (value, previous, quality, timestamp, self._name, self.spec.device, initial)
-        variables = FrozenMap(zip(SAMPLE_FIELDS, fields, strict=False), timestamp=rfc3339(timestamp))
-        return (variables, cause, pack_sample(fields, cause))
+        return (sample_variables(*fields), cause, pack_sample(fields, cause))
 
     @staticmethod
     def number(sample: Sample) -> float | None:

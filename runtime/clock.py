@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, tzinfo
+from functools import lru_cache
 from typing import Any, Protocol
 
 
@@ -49,4 +50,10 @@ class Clock:
 
 def rfc3339(moment: float, zone: tzinfo = UTC) -> str:
     """A wall time as users see it, to the millisecond."""
-    return datetime.fromtimestamp(moment, zone).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return _text_of(int(moment * 1000 + 0.001), zone)
+
+
+@lru_cache(maxsize=16)  # The tags of one poll share their millisecond.
+def _text_of(milliseconds: int, zone: tzinfo) -> str:
+    moment = datetime.fromtimestamp(milliseconds / 1000, zone)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -6,9 +6,11 @@ message, and none can reach another's state through it.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import msgpack
+import msgspec
 
 from tagwright.runtime.errors import Refusal
 
@@ -34,9 +36,14 @@ class FrozenMap(dict[str, Any]):
 EMPTY = FrozenMap()
 
 
-def pack(value: Any) -> bytes:
-    packed: bytes = msgpack.packb(value, buf_size=1024)
-    return packed
+# msgspec writes the same bytes as msgpack in a third of the time, and every run's record is packed.
+pack: Callable[[Any], bytes] = msgspec.msgpack.Encoder().encode
+
+
+def round_trip(message: Message) -> Message:
+    """Raises for a message that holds anything but msgpack's own types."""
+    copy: Message = unpack(msgpack.packb(message))
+    return copy
 
 
 def unpack(packed: bytes) -> Any:
@@ -53,6 +60,8 @@ def unpack_all(packed: bytes | bytearray) -> list[Any]:
 def freeze(value: Any) -> Any:
     """A frozen copy of JSON data from outside. Refuses what JSON or msgpack could not carry."""
     frozen = _frozen(value, 0)
+    if type(frozen) in (int, float, bool):
+        return frozen
     try:
         size = len(pack(frozen))
     except UnicodeEncodeError:
@@ -79,11 +88,11 @@ def _frozen(value: Any, depth: int) -> Any:
         raise Refusal(f"the value is nested more than {MAX_DEPTH} deep")
     if isinstance(value, dict):
         return FrozenMap({str(key): _frozen(item, depth + 1) for key, item in value.items()})
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return tuple([_frozen(item, depth + 1) for item in value])
     raise Refusal(f"a {type(value).__name__} is not JSON data")
 
 
 def thaw(value: Any) -> Any:
     """A copy with plain lists and dicts, for callers outside the runtime."""
-    return msgpack.unpackb(pack(value)) if isinstance(value, tuple | list | dict) else value
+    return msgpack.unpackb(pack(value)) if isinstance(value, (tuple, list, dict)) else value

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from tagwright.runtime.actor import Actor
 from tagwright.runtime.clock import Clock, Timer
 from tagwright.runtime.dispatcher import Dispatcher
-from tagwright.runtime.messages import Message, pack, unpack
+from tagwright.runtime.messages import Message, round_trip
 
 log = logging.getLogger(__name__)
 
@@ -128,7 +128,7 @@ class Supervisor:
         def receive_checked(message: Message) -> Any:
             if tap is not None:
                 tap.append((self.clock.now(), message))
-            return actor.on_receive(unpack(pack(message)) if self._strict else message)
+            return actor.on_receive(round_trip(message) if self._strict else message)
 
         actor.mailbox.attach(actor, receive_checked if self._strict or tap is not None else actor.on_receive)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from tagwright.actors.causes import Cause, described
 from tagwright.runtime.clock import rfc3339
-from tagwright.runtime.messages import EMPTY, pack, thaw, unpack
+from tagwright.runtime.messages import EMPTY, FrozenMap, pack, thaw, unpack
 from tagwright.runtime.store import Record
 
 SUCCEEDED, FAILED, SKIPPED, MISSED, RUNNING = 1, 2, 4, 8, 16
@@ -26,12 +26,10 @@ OWNER, ID, STARTED, OUTCOME, DURATION, TRIGGER, INPUT, TRAIL, EXTRA = range(9)
 MAX_KEPT_BYTES = 64 << 10
 MAX_TRAIL = 2000
 
-SAMPLE_FIELDS = ("value", "previous", "quality", "timestamp", "path", "device", "initial")
-
 
 def clipped(value: Any) -> Any:
     """A value as a record keeps it."""
-    if isinstance(value, str | tuple | dict) and (size := len(pack(value))) > MAX_KEPT_BYTES:
+    if isinstance(value, (str, tuple, dict)) and (size := len(pack(value))) > MAX_KEPT_BYTES:
         return f"(not kept: {size:,} bytes, and a record keeps values of up to {MAX_KEPT_BYTES:,})"
     return value
 
@@ -41,8 +39,22 @@ def pack_input(variables: Mapping[str, Any], cause: Cause, **fields: Any) -> byt
     return pack({"input": clipped(variables), "cause": cause, **fields})
 
 
+def sample_variables(
+    value: Any, previous: Any, quality: str, timestamp: float, path: str, device: str | None, initial: bool
+) -> FrozenMap:
+    return FrozenMap(
+        value=value,
+        previous=previous,
+        quality=quality,
+        timestamp=rfc3339(timestamp),
+        path=path,
+        device=device,
+        initial=initial,
+    )
+
+
 def pack_sample(sample: tuple[Any, ...], cause: Cause) -> bytes:
-    """The commonest input, without its field names. The timestamp is a number here."""
+    """The commonest input, without field names: what `sample_variables` takes."""
     packed = pack((cause, *sample))
     return packed if len(packed) <= MAX_KEPT_BYTES else pack((cause, *map(clipped, sample)))
 
@@ -51,8 +63,7 @@ def input_of(record: Record) -> Mapping[str, Any]:
     given = unpack(record[INPUT]) if record[INPUT] else EMPTY
     if isinstance(given, dict):
         return given
-    variables = dict(zip(SAMPLE_FIELDS, given[1:], strict=True))
-    return {"input": variables | {"timestamp": rfc3339(variables["timestamp"])}, "cause": given[0]}
+    return {"input": sample_variables(*given[1:]), "cause": given[0]}
 
 
 def extra_of(record: Record) -> Mapping[str, Any]:

@@ -147,9 +147,7 @@ def _refused(run: Run, address: str, site: str, value: Any, refusal: Refusal) ->
         raise refusal
 
 
-async def _confirmed(
-    waiting: Awaitable[None], scope: Scope, run: Run, site: str, value: Any
-) -> None:
+async def _confirmed(waiting: Awaitable[None], scope: Scope, run: Run, site: str, value: Any) -> None:
     # This entry is what a crash or a cancellation leaves behind.
     unknown = "the outcome is unknown: the run ended before the device had answered"
     entry = [site, clipped(value), unknown]

@@ -27,7 +27,7 @@ class Checkpoint:
     def is_copied(self) -> bool:
         return not self._owners and not self._keys
 
-    def step(self, block: int, now: float) -> list[tuple[str, Segment, bytearray]]:
+    def step(self, block: int, now: float) -> list[tuple[str, Segment, bytes]]:
         """Mark some rows as changed, and give the pages to file in this commit."""
         if self._keys:
             table, keys = self._keys[-1]

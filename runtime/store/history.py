@@ -4,13 +4,11 @@ Each is packed once. The bytes go into the next journal block, which makes them 
 their owner, which makes them findable. Pages become segments at a checkpoint.
 """
 
-from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-import msgpack
-
+from tagwright.runtime.messages import pack
 from tagwright.runtime.store.segments import Retention, Segment, class_of
 
 # The owner ("workflow/oven-hot"), a unique id, the wall time, one bit of a byte to search by, and the rest.
@@ -23,16 +21,20 @@ MAX_UNSAVED_BYTES = 32 << 20
 
 
 class Page:
-    __slots__ = ("data", "flags", "handed_in", "ids")
+    __slots__ = ("first_id", "flags", "handed_in", "last_id", "records", "size")
 
-    def __init__(self) -> None:
-        self.data = bytearray()
-        self.ids = array("Q")
+    def __init__(self, first_id: int) -> None:
+        self.records: list[bytes] = []
+        self.size = 0
+        self.first_id = self.last_id = first_id
         self.flags = 0
         self.handed_in: int | None = None  # the block with which it went to the writer
 
+    def data(self) -> bytes:
+        return b"".join(self.records)
+
     def segment(self, block: int = 0, position: int = 0, now: float = 0) -> Segment:
-        return Segment(block, position, min(self.ids), max(self.ids), len(self.ids), 0, now, self.flags)
+        return Segment(block, position, self.first_id, self.last_id, len(self.records), 0, now, self.flags)
 
 
 class History:
@@ -48,7 +50,6 @@ class History:
         self._open_pages: dict[str, Page] = {}
         self._retention = retention
         self._shrink = shrink
-        self._pack = msgpack.Packer().pack
 
     def seal(self) -> None:
         if not self.pending:
@@ -61,7 +62,7 @@ class History:
         self.pending.clear()
 
     def _pack_all(self, records: list[Record]) -> None:
-        pack, block, open_pages = self._pack, self.block, self._open_pages
+        block, open_pages = self.block, self._open_pages
         remaining = iter(records)
         for record in remaining:
             try:
@@ -69,39 +70,44 @@ class History:
             except (TypeError, ValueError, OverflowError):
                 data = pack(self._shrink(record))
             page = open_pages.get(record[0])
-            if page is None or len(page.data) + len(data) > PAGE_BYTES:
+            if page is None or (size := page.size + len(data)) > PAGE_BYTES:
                 if len(block) > MAX_UNSAVED_BYTES:
                     return self._fold([record, *remaining])
                 if len(data) > MAX_RECORD_BYTES:
                     data = pack(self._shrink(record))
-                page = self._turn_page(record[OWNER])
+                page, size = self._turn_page(record[OWNER], record[ID]), len(data)
             block += data
-            page.data += data
-            page.ids.append(record[1])
+            page.records.append(data)
+            page.size = size
+            # A run that waited is recorded after others that began later.
+            if record[1] > page.last_id:
+                page.last_id = record[1]
+            elif record[1] < page.first_id:
+                page.first_id = record[1]
             page.flags |= record[3]
 
     def _fold(self, records: Iterable[Record]) -> None:
         self.folded.update((record[OWNER], record[FLAG]) for record in records)
 
-    def _turn_page(self, owner: str) -> Page:
+    def _turn_page(self, owner: str, first_id: int) -> Page:
         pages = self.pages.setdefault(owner, [])
         # What retention would delete at once is never written as a segment.
         keep = self._retention[class_of(owner)].max_records
         if len(pages) > 1 and pages[0].handed_in is None:
-            held = sum(len(page.ids) for page in pages)
-            while held - len(pages[0].ids) >= keep:
-                held -= len(pages.pop(0).ids)
-        pages.append(Page())
+            held = sum(len(page.records) for page in pages)
+            while held - len(pages[0].records) >= keep:
+                held -= len(pages.pop(0).records)
+        pages.append(Page(first_id))
         self._open_pages[owner] = pages[-1]
         return pages[-1]
 
-    def hand_over(self, owner: str, block: int, now: float) -> list[tuple[str, Segment, bytearray]]:
+    def hand_over(self, owner: str, block: int, now: float) -> list[tuple[str, Segment, bytes]]:
         """Close an owner's pages for the writer. They stay readable until `forget`."""
         self._open_pages.pop(owner, None)
         filings = []
         for position, page in enumerate(self.pages.get(owner, ())):
             page.handed_in = block
-            filings.append((owner, page.segment(block, position, now), page.data))
+            filings.append((owner, page.segment(block, position, now), page.data()))
         return filings
 
     def forget(self, owner: str) -> None:

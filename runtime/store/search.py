@@ -3,7 +3,6 @@
 import asyncio
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -70,7 +69,7 @@ class Search:
 
     def _last_id(self, owner: str) -> int:
         shelf = self._shelves.get(owner)
-        in_pages = max((max(page.ids) for page in self._history.pages.get(owner, ())), default=0)
+        in_pages = max((page.last_id for page in self._history.pages.get(owner, ())), default=0)
         return max(in_pages, shelf.last_id if shelf else 0)
 
     def _matches(self, owner: str, floor: Callable[[], int], before: int, flags: int) -> Iterator[Record]:
@@ -92,7 +91,7 @@ class Search:
         for page in reversed(self._history.pages.get(owner, ())):
             # The writer may have committed a page that the loop has not yet let go of.
             if page.handed_in is None or newest is None or page.handed_in > newest.block:
-                yield page.segment(), partial(bytes, page.data)
+                yield page.segment(), page.data
         for segment in newest_first(cursor, owner):
             yield segment, lambda: zstandard.decompress(cursor.value())
 

@@ -100,7 +100,7 @@ class Shelving:
     def _shelf(self, owner: str) -> Shelf | None:
         return self.changed[owner] if owner in self.changed else self._shelves.get(owner)
 
-    def file(self, owner: str, segment: Segment, data: bytes | bytearray) -> None:
+    def file(self, owner: str, segment: Segment, data: bytes) -> None:
         shelf = self._shelf(owner) or Shelf.before(segment)
         small = shelf.newest
         if shelf.records and small.records < SMALL_COUNT and small.size < SMALL_BYTES:

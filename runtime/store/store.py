@@ -178,7 +178,7 @@ class Store:
         self._block += 1
         # After a crash so many ids are skipped that only a close needs the exact one.
         last_id = self.next_id() - 1 if self._closing else history.last_id
-        content = pack((last_id, self._closing, history.block, changes))
+        content = _pack_block(last_id, self._closing, history.block, changes)
         self._journal_bytes += len(content) + BLOCK_OVERHEAD_BYTES
         if checkpoint:
             self._rewritten_bytes += len(content) - len(history.block)
@@ -227,6 +227,21 @@ class Store:
             self._send()
         if self.history.folded:
             self.on_recovered()
+
+
+def _pack_block(last_id: int, closed: bool, records: bytearray, changes: dict[str, dict[str, Any]]) -> bytes:
+    try:
+        return pack((last_id, closed, records, changes))
+    except (TypeError, ValueError, OverflowError):
+        # One row that a bug has spoilt must not keep everything else off the disk.
+        for name, rows in changes.items():
+            for key, value in list(rows.items()):
+                try:
+                    pack((key, value))
+                except (TypeError, ValueError, OverflowError):
+                    log.exception("Internal error: the row %r of %r cannot be stored", key, name)
+                    del rows[key]
+        return pack((last_id, closed, records, changes))
 
 
 def _failing(cause: str) -> Unavailable:

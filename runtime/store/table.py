@@ -36,5 +36,6 @@ class Table:
 
     def apply(self, changes: dict[str, Any]) -> None:
         self.rows.update(changes)
-        for key in [key for key, value in changes.items() if value is None]:
-            del self.rows[key]
+        if None in changes.values():
+            for key in [key for key, value in changes.items() if value is None]:
+                del self.rows[key]

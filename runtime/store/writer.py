@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 class Batch(NamedTuple):
     block: int
     content: bytes
-    filings: Sequence[tuple[str, Segment, bytearray]] = ()
+    filings: Sequence[tuple[str, Segment, bytes]] = ()
     drop_blocks_before: int = 0
     sweep_at: float | None = None
 

@@ -45,6 +45,7 @@ class Site:
 
     async def shows(self, value):
         await eventually(lambda: self.plant.appliance.read("Count")[:2] == (value, "good"), 30)
+        await self.plant.appliance.plant.dispatcher.drain()
 
     async def turns_bad(self):
         await eventually(
