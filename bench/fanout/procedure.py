@@ -34,12 +34,12 @@ class Plan(NamedTuple):
 
 def plan_for(case: Case, scale: float, open_runs_per_s: float) -> Plan:
     cost = case.branches * (4 if case.form == "script" else 1)
-    rounds = max(400, min(3000, 1_600_000 // cost))
+    rounds = max(300, min(3000, 1_500_000 // cost))
     open_per_s = min(500, open_runs_per_s / cost)
     with_retention = case == RETENTION_CASE
     return Plan(
         # Node.js compiles what is run often, so even a short run warms up in full.
-        warm_up_rounds=max(10, min(2000, 300_000 // cost)),
+        warm_up_rounds=max(10, min(1500, 300_000 // cost)),
         rounds=math.ceil(rounds * scale),
         open_updates=math.ceil(min(500 / open_per_s, 4) * open_per_s * scale),
         open_per_s=open_per_s,

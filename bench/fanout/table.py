@@ -45,7 +45,7 @@ def _notes(result: Result) -> list[str]:
     plan, ours = result.plan, result.figures[OURS]
     notes = []
     if "p50_ms" in ours:
-        notes.append(f"Latency: {plan.rounds:,} rounds, after {plan.warm_up_rounds} to warm up.")
+        notes.append(f"Latency: {plan.rounds:,} rounds, after {plan.warm_up_rounds:,} to warm up.")
     if "open_p50_ms" in ours:
         notes.append(f"Open loop: {plan.open_updates:,} updates, {plan.open_per_s:g} a second.")
     if RATE in ours:
