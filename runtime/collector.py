@@ -22,8 +22,8 @@ def existing_objects_frozen() -> Iterator[None]:
     """A full collection of a large plant would hold up control for tens of milliseconds."""
     thresholds = gc.get_threshold()
     gc.freeze()
-    # Above what one time slice allocates, so that a slice's records are packed and gone before a collection.
-    gc.set_threshold(20_000, *thresholds[1:])
+    # Above what a burst of runs allocates, so that its records are packed and gone before a collection.
+    gc.set_threshold(60_000, *thresholds[1:])
     try:
         yield
     finally:

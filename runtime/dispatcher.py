@@ -20,8 +20,8 @@ Delivery = tuple[Callable[[Message, Any], None], Message, Any]
 class Sink(Protocol):
     """What takes the actors' output, and may fall behind: the store."""
 
-    def catch_up(self, worked_s: float) -> None:
-        """Called between slices, with the time that the last one took."""
+    def catch_up(self, worked_s: float, more_waits: bool) -> None:
+        """Called between slices, with the time that the last one took and whether messages still wait."""
 
     def is_behind(self) -> bool: ...
 
@@ -62,7 +62,7 @@ class Dispatcher:
         self._turn_booked = False
         if self._sink is not None:
             worked_s, self._worked_s = self._worked_s, 0.0
-            self._sink.catch_up(worked_s)
+            self._sink.catch_up(worked_s, bool(self.queue))
         if self.queue:
             self.wake()
             self._work()

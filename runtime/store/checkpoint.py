@@ -6,8 +6,8 @@ from tagwright.runtime.store.history import History
 from tagwright.runtime.store.segments import Segment
 from tagwright.runtime.store.table import Table
 
-OWNERS_PER_COMMIT = 100
-ROWS_PER_COMMIT = 1000
+OWNERS_PER_COMMIT = 250
+ROWS_PER_COMMIT = 2000
 
 
 class Checkpoint:

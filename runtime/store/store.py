@@ -30,8 +30,9 @@ STALLED_AFTER_S = 2.0
 CHECKPOINT_EVERY_S = 24 * 3600.0
 LEND_EVERY_S, LEND_S = 0.002, 0.0005
 
+MAX_UNPACKED = 10_000
 BEHIND_BYTES = 4 << 20
-CHECKPOINT_BYTES = 12 << 20
+CHECKPOINT_BYTES = 10 << 20
 CHECKPOINT_BYTES_PER_OWNER = 3 << 10
 BLOCK_OVERHEAD_BYTES = 512
 IDS_SKIPPED_AFTER_CRASH = 1_000_000_000
@@ -132,8 +133,10 @@ class Store:
         self._timer.cancel()
         self._database.close()
 
-    def catch_up(self, worked_s: float) -> None:
-        self.history.seal()
+    def catch_up(self, worked_s: float, more_waits: bool) -> None:
+        # Control comes first: records are packed when a burst is over, unless it is a long one.
+        if not more_waits or len(self.history.pending) > MAX_UNPACKED:
+            self.history.seal()
         self._unlent_s += worked_s
         if self._unlent_s >= LEND_EVERY_S:
             self._unlent_s = 0.0
@@ -142,7 +145,7 @@ class Store:
 
     def is_behind(self) -> bool:
         piling_up = len(self.history.block) > BEHIND_BYTES or (
-            self._checkpoint is not None and self._journal_bytes > self._checkpoint_bytes() / 2
+            self._checkpoint is not None and self._journal_bytes > self._checkpoint_bytes()
         )
         return piling_up and self.problem is None
 
@@ -223,7 +226,7 @@ class Store:
             self._checkpoint = None
         _release(self._batch_waiters, None)
         overdue = monotonic() - self._gathering_since > COMMIT_EVERY_S
-        if self._waiters or (not self._closing and (self._checkpoint or overdue)):
+        if self._waiters or (not self._closing and (overdue or self.is_behind())):
             self._send()
         if self.history.folded:
             self.on_recovered()
