@@ -71,7 +71,7 @@ class DeviceActor(Actor):
                 return self._connection.send(PendingWrite(self.tags[path].spec, value, cause))
             case ("written", path, value, cause):
                 if path in self.tags:
-                    self.tags[path].mailbox.tell(("written", (value, "good", None), cause))
+                    self.tags[path].mailbox.tell(("written", (value, "good", None), cause, self.clock.now()))
             case ("online",):
                 self._go_online()
             case ("offline", reason):
@@ -98,14 +98,14 @@ class DeviceActor(Actor):
         return self._connection.driver
 
     def _pass_on(self, readings: Sequence[Reading]) -> None:
-        tags, writing = self.tags, self._connection.writing
+        tags, writing, now = self.tags, self._connection.writing, self.clock.now()
         for path, value, quality, reason in readings:
             cause = self._cause
             # A pushed value may overtake the confirmation of the write that caused it.
             if writing is not None and path == writing.point.path and value == writing.value:
                 cause = writing.cause
             if path in tags:
-                tags[path].mailbox.tell(("reading", (value, quality, reason), cause))
+                tags[path].mailbox.tell(("reading", (value, quality, reason), cause, now))
 
     def _go_online(self) -> None:
         if not self.online:

@@ -37,13 +37,13 @@ def as_number(value: Any) -> float | None:
 
 
 class TagActor(Actor):
-    """Takes `("write", value, cause)`, and from its device `("reading", (value, quality, reason), cause)`.
+    """Takes `("write", value, cause, time)`, and from its device `("reading", reading, cause, time)`.
 
     Publishes `("update", number, event)`: the value for conditions (None if it is bad or no number), and
     the event for the runs that it starts. Anyone may read `sample`, which is replaced whole.
     """
 
-    __slots__ = ("_name", "_now", "_ready_type", "_saved", "sample", "updates")
+    __slots__ = ("_name", "_ready_type", "_saved", "sample", "updates")
 
     def __init__(self, plant: "Plant", spec: TagSpec) -> None:
         super().__init__(plant.supervisor, f"tag/{spec.path}")
@@ -52,7 +52,6 @@ class TagActor(Actor):
         self.device: DeviceActor | None = None
         self.heard_at = self.clock.monotonic()
         """When it last had a good reading, changed or not, if its device does not vouch for steady values."""
-        self._now = self.clock.now
         self._saved = plant.store.tables["tags"].changes
         self._name = spec.path
         self.define(spec)
@@ -72,7 +71,7 @@ class TagActor(Actor):
             self.sample: Sample = self._restored()
         else:
             if old_device is None:
-                self.sample = (None, "bad", self._now(), None, "it has not been read yet")
+                self.sample = (None, "bad", self.clock.now(), None, "it has not been read yet")
             self.device.add_tag(self)
 
     def _restored(self) -> Sample:
@@ -82,19 +81,24 @@ class TagActor(Actor):
             except TypeError:
                 pass  # The tag has another type now.
         if self.spec.initial is None:
-            return (None, "bad", self._now(), None, "it has no initial value and has not been written yet")
-        return (self.spec.initial, "good", self._now(), None, None)
+            return (
+                None,
+                "bad",
+                self.clock.now(),
+                None,
+                "it has no initial value and has not been written yet",
+            )
+        return (self.spec.initial, "good", self.clock.now(), None, None)
 
     def on_receive(self, message: Message) -> Any:
-        verb, value, cause = message
+        verb, value, cause, at = message
         if verb != "write":
-            return self._take_reading(value, cause, is_confirmation=verb == "written")
+            return self._take_reading(value, cause, at, is_confirmation=verb == "written")
         if type(value) is not self._ready_type:
             if self.device is not None:
                 return self._write_to_device(value, cause)
             value = self.accept(value)
-        now = self._now
-        sample: Sample = (value, "good", now(), cause, None)
+        sample: Sample = (value, "good", at, cause, None)
         if self.updates.receivers:
             if self.updates.is_full():
                 raise Unavailable(f"{self._name} is written faster than its triggers can follow")
@@ -117,7 +121,7 @@ class TagActor(Actor):
             self.device.check_write(cause)
         return value
 
-    def _take_reading(self, reading: Message, cause: Cause, *, is_confirmation: bool) -> None:
+    def _take_reading(self, reading: Message, cause: Cause, at: float, *, is_confirmation: bool) -> None:
         value, quality, reason = reading
         last, last_quality, timestamp, last_cause, _ = self.sample
         if quality == "bad":
@@ -130,8 +134,7 @@ class TagActor(Actor):
         ):
             self.sample = (last, quality, timestamp, last_cause, reason)
             return
-        now = self._now
-        sample = (value, quality, now(), cause, reason)
+        sample = (value, quality, at, cause, reason)
         if self.updates.receivers:
             self._publish(sample, cause)
         self.sample = sample

@@ -12,7 +12,7 @@ from tagwright.runtime.dispatcher import Dispatcher
 from tagwright.runtime.messages import Message
 
 WAITING_LIMIT = 20_000
-GROUP_SIZE = 25  # receivers served between two looks at the time slice
+GROUP_SIZE = 40  # receivers served between two looks at the time slice
 
 
 class Receiver(Protocol):

@@ -84,7 +84,9 @@ class Plant:
         tag = self.tags.get(path)
         audit_here = (tag is None or tag.device is None) and is_audited(cause)
         try:
-            waiting: asyncio.Future[None] | None = self.tag(path).mailbox.call(("write", value, cause))
+            waiting: asyncio.Future[None] | None = self.tag(path).mailbox.call(
+                ("write", value, cause, self.clock.now())
+            )
         except Refusal as refusal:
             if audit_here:
                 self.audit.note(cause, "tag.write", path, value=value, error=str(refusal))

@@ -111,8 +111,10 @@ def _write_one(scope: Scope, path: str, evaluate: Callable[[Run], Any]) -> Step:
             run.trail.append(site)
             run.note_failure(scope.address, refusal)
             raise
+        # A run that has neither waited nor looped began microseconds ago, and reading the clock is not free.
+        at = run.started if run.rare is None else run.world.clock.now()
         try:
-            waiting = mailbox.call(("write", value, run.cause))
+            waiting = mailbox.call(("write", value, run.cause, at))
         except Refusal as refusal:
             _refused(run, scope.address, site, value, refusal)
             return None

@@ -37,7 +37,7 @@ class _Workbench:
 
     def __init__(self, plant: "Plant") -> None:
         self.spare_run: Run | None = None
-        self.tools = plant.clock.now, plant.runs.next_id, plant.runs.add
+        self.tools = plant.clock.now, plant.store.ids, plant.runs.add
 
 
 class WorkflowActor(Actor):
@@ -144,10 +144,10 @@ class WorkflowActor(Actor):
         except KeyError:
             return self.skip(message, "the workflow was changed")
         bench, steps = self._bench, chain.steps
-        now, next_id, record = bench.tools
+        now, ids, record = bench.tools
         run, bench.spare_run = bench.spare_run or Run(self.plant), None
         run.variables, parent, packed_input = run.event = event
-        run_id, depth = next_id(), parent[2] + 1
+        run_id, depth = next(ids), parent[2] + 1
         run.cause = (self.path, run_id, depth, parent)
         run.chain, run.ticket = chain, ticket
         trail: list[Any] = []

@@ -63,7 +63,8 @@ class Store:
 
         self._block = self._journal_bytes = self._rewritten_bytes = 0
         self.history.last_id = self._replay()
-        self.next_id: Callable[[], int] = itertools.count(self.history.last_id + 1).__next__
+        self.ids = itertools.count(self.history.last_id + 1)
+        self.next_id: Callable[[], int] = self.ids.__next__
 
         self._batch: Batch | None = None
         self._error: str | None = None
