@@ -1,6 +1,8 @@
 """The part of a tag's definition that drivers see: where its value is, and how it is encoded."""
 
+import struct
 from decimal import Decimal
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -21,6 +23,23 @@ INTEGER_RANGES = {
 }
 
 PROTOCOL_FIELDS = ("address", "order", "bit", "length", "sentinels", "poll_ms", "field", "write_address")
+
+
+_FLOAT32 = struct.Struct("<f")
+
+
+def shortest_float32(value: float) -> float:
+    """The number that the PLC's own tools show: 123.456, not 123.45600128173828."""
+    for digits in ("%.6g", "%.7g", "%.8g"):
+        short = float(digits % value)
+        if short == value or _FLOAT32.pack(short) == _FLOAT32.pack(value):
+            return short
+    return float(f"{value:.9g}")
+
+
+@lru_cache(maxsize=256)
+def _decimals(scale: float, offset: float) -> tuple[Decimal, Decimal]:
+    return Decimal(repr(scale)), Decimal(repr(offset))
 
 
 def _not_zero(scale: float) -> float:
@@ -60,11 +79,13 @@ class Point(Model):
         """Scale a number from the device. In decimal, so that 68 at 0.1 is 6.8 and not 6.800000000000001."""
         if not self.is_scaled:
             return raw
-        return float(Decimal(repr(raw)) * Decimal(repr(self.scale)) + Decimal(repr(self.offset)))
+        scale, offset = _decimals(self.scale, self.offset)
+        return float((raw if type(raw) is int else Decimal(repr(raw))) * scale + offset)
 
     def to_raw(self, value: Any, *, whole: bool) -> Any:
         """Undo the scaling, to the nearest step if the device holds whole numbers."""
         if not self.is_scaled:
             return value
-        raw = (Decimal(repr(value)) - Decimal(repr(self.offset))) / Decimal(repr(self.scale))
+        scale, offset = _decimals(self.scale, self.offset)
+        raw = (Decimal(repr(value)) - offset) / scale
         return round(raw) if whole else float(raw)

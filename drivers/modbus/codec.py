@@ -11,14 +11,13 @@ from array import array
 from contextlib import suppress
 from typing import Any
 
-from tagwright.drivers.point import INTEGER_RANGES, Point
+from tagwright.drivers.point import INTEGER_RANGES, Point, shortest_float32
 from tagwright.runtime.errors import Refusal
 
 NUMBER_FORMATS = {
     "int16": "h", "uint16": "H", "int32": "i", "uint32": "I",
     "int64": "q", "uint64": "Q", "float32": "f", "float64": "d",
 }  # fmt: skip
-_FLOAT32 = struct.Struct("<f")
 
 
 class NoValue(Exception):
@@ -29,15 +28,6 @@ def swap_bytes(data: bytes) -> bytes:
     registers = array("H", data)
     registers.byteswap()
     return registers.tobytes()
-
-
-def shortest_float32(value: float) -> float:
-    """The number that the PLC's own tools show: 123.456, not 123.45600128173828."""
-    for digits in ("%.6g", "%.7g", "%.8g"):
-        short = float(digits % value)
-        if short == value or _FLOAT32.pack(short) == _FLOAT32.pack(value):
-            return short
-    return float(f"{value:.9g}")
 
 
 class Codec(ABC):

@@ -16,8 +16,8 @@ from asyncua.common.utils import Buffer
 from asyncua.ua.ua_binary import Primitives, nodeid_from_binary, struct_from_binary, unpack_uatype
 from asyncua.ua.uatypes import VariantType as Type
 
-from tagwright.drivers.modbus.codec import shortest_float32
 from tagwright.drivers.opcua.protocol import ua
+from tagwright.drivers.point import shortest_float32
 
 Change = tuple[int, int, Any]  # the item's handle, its status code and its value
 
