@@ -27,10 +27,10 @@ def bind(listen: str) -> socket.socket:
         return socket.create_server(
             (host, int(port)), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         )
-    except OSError as error:
-        raise Refusal(
-            f"cannot listen on {listen}: {os.strerror(error.errno) if error.errno else error}"
-        ) from None
+    except (OSError, TypeError) as error:  # TypeError is for a name that no host could have
+        number = getattr(error, "errno", None) or 0
+        reason = os.strerror(number) if number > 0 else "there is no such host"
+        raise Refusal(f"cannot listen on {listen}: {reason}") from None
 
 
 async def serve(plant: Path | None, data: Path, listen: str, on_ready: Callable[[str], None]) -> None:

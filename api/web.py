@@ -3,7 +3,6 @@
 import heapq
 import json
 from collections.abc import Awaitable, Callable, Iterable
-from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from aiohttp import web
@@ -25,7 +24,13 @@ Role = Literal["anyone", "viewer", "operator", "engineer", "admin"]
 Handler = Callable[["Call"], Awaitable[Any]]
 M = TypeVar("M", bound=Model)
 
-json_response = partial(web.json_response, dumps=partial(json.dumps, ensure_ascii=False, allow_nan=False))
+
+def json_response(data: Any, status: int = 200, headers: dict[str, str] | None = None) -> web.Response:
+    # An error may repeat a part of the request that is not valid Unicode.
+    body = json.dumps(data, ensure_ascii=False, allow_nan=False).encode(errors="replace")
+    return web.Response(
+        body=body, status=status, headers=headers, content_type="application/json", charset="utf-8"
+    )
 
 
 Variables = Annotated[dict[str, Any] | None, AfterValidator(lambda given: checked(freeze, given or EMPTY))]
@@ -98,7 +103,9 @@ class Call:
     async def json(self) -> Any:
         """The body as plain JSON data. No body is an empty object."""
         try:
-            data = json.loads(await self.request.read() or b"{}")
+            data = json.loads(await self.request.read() or b"{}", object_pairs_hook=_without_repeats)
+        except web.RequestPayloadError:
+            raise Invalid([Problem("The body is not encoded as its headers say")]) from None
         except ValueError as error:
             raise Invalid([Problem(f"The body is not JSON: {error}")]) from None
         except RecursionError:
@@ -114,6 +121,15 @@ class Call:
             return model.model_validate(data, context=Known(self.plant.specs))
         except ValidationError as error:
             raise Invalid(list(problems_in(error, data))) from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in fields:
+            raise Invalid([Problem("is given twice", key[:200])])
+        fields[key] = value
+    return fields
 
 
 def numbered_page(name: str, items: list[dict[str, Any]], limit: int) -> dict[str, Any]:

@@ -19,6 +19,7 @@ Message = tuple[Any, ...]
 MAX_DEPTH = 64
 MAX_VALUE_BYTES = 1 << 20
 MIN_INT, MAX_INT = -(1 << 63), (1 << 64) - 1
+TOO_LARGE = f"the value is too large: the limit is {MAX_VALUE_BYTES:,} bytes"
 
 
 class FrozenMap(dict[str, Any]):
@@ -59,7 +60,7 @@ def unpack_all(packed: bytes | bytearray) -> list[Any]:
 
 def freeze(value: Any) -> Any:
     """A frozen copy of JSON data from outside. Refuses what JSON or msgpack could not carry."""
-    frozen = _frozen(value, 0)
+    frozen = _frozen(value, 0, [MAX_VALUE_BYTES])
     if type(frozen) in (int, float, bool):
         return frozen
     try:
@@ -67,15 +68,13 @@ def freeze(value: Any) -> Any:
     except UnicodeEncodeError:
         raise Refusal("the text holds a broken Unicode character") from None
     if size > MAX_VALUE_BYTES:
-        raise Refusal(f"the value takes {size:,} bytes, and the limit is {MAX_VALUE_BYTES:,}")
+        raise Refusal(TOO_LARGE)
     return frozen
 
 
-def _frozen(value: Any, depth: int) -> Any:
+def _frozen(value: Any, depth: int, room: list[int]) -> Any:
     if value is None or isinstance(value, bool):
         return value
-    if isinstance(value, str):
-        return str(value)
     if isinstance(value, float):
         if not math.isfinite(value):
             raise Refusal(f"{value} is not a finite number")
@@ -84,13 +83,21 @@ def _frozen(value: Any, depth: int) -> Any:
         if not MIN_INT <= value <= MAX_INT:
             raise Refusal("a whole number does not fit in 64 bits")
         return int(value)
+    if not isinstance(value, (str, dict, list, tuple)):
+        raise Refusal(f"a {type(value).__name__} is not JSON data")
+    # Counted on the way, because a value that holds one part many times is small until it is copied.
+    room[0] -= len(value)
+    if room[0] < 0:
+        raise Refusal(TOO_LARGE)
+    if isinstance(value, str):
+        return str(value)
     if depth == MAX_DEPTH:
         raise Refusal(f"the value is nested more than {MAX_DEPTH} deep")
     if isinstance(value, dict):
-        return FrozenMap({str(key): _frozen(item, depth + 1) for key, item in value.items()})
-    if isinstance(value, (list, tuple)):
-        return tuple([_frozen(item, depth + 1) for item in value])
-    raise Refusal(f"a {type(value).__name__} is not JSON data")
+        return FrozenMap(
+            {_frozen(str(key), depth, room): _frozen(item, depth + 1, room) for key, item in value.items()}
+        )
+    return tuple([_frozen(item, depth + 1, room) for item in value])
 
 
 def thaw(value: Any) -> Any:

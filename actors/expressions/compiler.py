@@ -1,14 +1,14 @@
 """Jinja's tree, node by node, as closures. A `ValueError` here is an error at load."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import singledispatch
 from typing import Any
 
 from jinja2 import nodes
 
 from tagwright.actors.expressions.context import Context, Evaluate
-from tagwright.actors.expressions.filters import FILTERS, TESTS, TIME_FILTERS
+from tagwright.actors.expressions.filters import FILTERS, QUICK_FILTERS, TESTS, TIME_FILTERS
 from tagwright.actors.expressions.values import (
     ARITHMETIC,
     COMPARISONS,
@@ -16,6 +16,7 @@ from tagwright.actors.expressions.values import (
     Missing,
     as_text,
     bounded,
+    check_size,
     member,
     shown,
 )
@@ -35,9 +36,13 @@ def _range(_context: Context, first: int, *rest: int) -> tuple[int, ...]:
     return tuple(numbers)
 
 
+def _path(path: Any) -> str:
+    return as_text(path)[:1000]  # An error repeats it.
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "tag": lambda context, path: context.world.value_of(as_text(path)),
-    "quality": lambda context, path: context.world.quality_of(as_text(path)),
+    "tag": lambda context, path: context.world.value_of(_path(path)),
+    "quality": lambda context, path: context.world.quality_of(_path(path)),
     "now": lambda context: rfc3339(context.world.clock.now(), context.world.zone),
     "range": _range,
 }
@@ -68,7 +73,8 @@ def _name(node: nodes.Name) -> Evaluate:
         try:
             return context.variables[name]
         except KeyError:
-            raise Missing(f'there is no variable "{name}"{nearest(name, context.variables)}') from None
+            names = context.variables
+            raise Missing(lambda: f'there is no variable "{name}"{nearest(name, names)}') from None
 
     return variable
 
@@ -83,7 +89,7 @@ def _attribute(node: nodes.Getattr) -> Evaluate:
 def _item(node: nodes.Getitem) -> Evaluate:
     if isinstance(part := node.arg, nodes.Slice):
         ends = [compiled(end or nodes.Const(None)) for end in (part.start, part.stop, part.step)]
-        return _applied("a slice", lambda items, *at: member(items, slice(*at)), [compiled(node.node), *ends])
+        return _applied("a slice", lambda items, *at: items[slice(*at)], [compiled(node.node), *ends], {})
     container, key = compiled(node.node), compiled(part)
     return lambda context: member(container(context), key(context))
 
@@ -91,13 +97,15 @@ def _item(node: nodes.Getitem) -> Evaluate:
 @compiled.register
 def _list(node: nodes.List | nodes.Tuple) -> Evaluate:
     items = [compiled(item) for item in node.items]
-    return lambda context: freeze([item(context) for item in items])
+    return lambda context: bounded(freeze([item(context) for item in items]))
 
 
 @compiled.register
 def _map(node: nodes.Dict) -> Evaluate:
     pairs = [(compiled(pair.key), compiled(pair.value)) for pair in node.items]
-    return lambda context: freeze({as_text(key(context)): value(context) for key, value in pairs})
+    return lambda context: bounded(
+        freeze({as_text(bounded(key(context))): value(context) for key, value in pairs})
+    )
 
 
 @compiled.register
@@ -138,7 +146,7 @@ def _arithmetic(node: nodes.BinExpr) -> Evaluate:
             except (OverflowError, ValueError):
                 raise Refusal(f"{first} {symbol} {second} is not a finite number") from None
         if symbol == "+" and type(first) is type(second) and isinstance(first, str | tuple):
-            return freeze(first + second)
+            return bounded(first + second)
         raise Refusal(f"{shown(first)} {symbol} {shown(second)} needs two numbers")
 
     return arithmetic
@@ -170,7 +178,14 @@ def _concatenation(node: nodes.Concat) -> Evaluate:
 
 
 def joined(parts: list[Evaluate]) -> Evaluate:
-    return lambda context: bounded("".join([as_text(part(context)) for part in parts]))
+    def join(context: Context) -> Any:
+        texts, length = [], 0
+        for part in parts:
+            texts.append(text := as_text(part(context)))
+            check_size(length := length + len(text))
+        return bounded("".join(texts))
+
+    return join
 
 
 @compiled.register
@@ -187,8 +202,9 @@ def _call(node: nodes.Call) -> Evaluate:
         raise ValueError(
             "values have no methods: use a filter, such as name | upper or now() | date('%H:%M')"
         )
-    name = node.node.name
-    return _invocation(f"{name}()", _known("function", name, FUNCTIONS), [lambda context: context], node)
+    what, function = f"{node.node.name}()", _known("function", node.node.name, FUNCTIONS)
+    arguments, named = _arguments(what, function, [lambda context: context], node)
+    return _applied(what, function, arguments, named, function is not _range)
 
 
 @compiled.register
@@ -196,16 +212,21 @@ def _filter(node: nodes.Filter) -> Evaluate:
     assert node.node is not None
     subject, name = compiled(node.node), node.name
     if name == "default":
-        return _default(subject, [compiled(argument) for argument in node.args])
+        return _default(subject, node)
     function = _known("filter", name, FILTERS | TIME_FILTERS, "default")
     zone: list[Evaluate] = [lambda context: context.world.zone] if name in TIME_FILTERS else []
-    return _invocation(f"the filter {name}", function, [*zone, subject], node)
+    what = f"the filter {name}"
+    return _applied(
+        what, function, *_arguments(what, function, [*zone, subject], node), name in QUICK_FILTERS
+    )
 
 
-def _default(subject: Evaluate, arguments: list[Evaluate]) -> Evaluate:
-    if len(arguments) not in (1, 2):
-        raise ValueError("default needs the value to fall back on: default(0)")
-    fallback, also_if_false, *_ = [*arguments, lambda _: False]
+def _default(subject: Evaluate, node: nodes.Filter) -> Evaluate:
+    def parameters(value: Evaluate, boolean: Evaluate = lambda _: False) -> tuple[Evaluate, Evaluate]:
+        return value, boolean
+
+    arguments, named = _arguments("the filter default", parameters, [], node)
+    fallback, also_if_false = parameters(*arguments, **named)
 
     def default(context: Context) -> Any:
         try:
@@ -221,7 +242,8 @@ def _default(subject: Evaluate, arguments: list[Evaluate]) -> Evaluate:
 def _test(node: nodes.Test) -> Evaluate:
     subject, name = compiled(node.node), node.name
     if name not in ("defined", "undefined"):
-        return _invocation(f"the test {name}", _known("test", name, TESTS, "defined"), [subject], node)
+        what, function = f"the test {name}", _known("test", name, TESTS, "defined")
+        return _applied(what, function, *_arguments(what, function, [subject], node), True)
 
     def is_defined(context: Context) -> bool:
         try:
@@ -239,12 +261,12 @@ def _known(noun: str, name: str, table: dict[str, Callable[..., Any]], *others: 
     return table[name]
 
 
-def _invocation(
+def _arguments(
     what: str,
     function: Callable[..., Any],
     leading: list[Evaluate],
     node: nodes.Call | nodes.Filter | nodes.Test,
-) -> Evaluate:
+) -> tuple[list[Evaluate], dict[str, Evaluate]]:
     if node.dyn_args or node.dyn_kwargs:
         raise ValueError("* and ** are not available in calls")
     arguments = [*leading, *map(compiled, node.args)]
@@ -253,23 +275,29 @@ def _invocation(
         inspect.signature(function).bind(*arguments, **named)
     except TypeError as error:
         raise ValueError(f"{what} is called wrongly: {error}") from None
-    return _applied(what, function, arguments, named.items())
+    return arguments, named
 
 
 def _applied(
     what: str,
     function: Callable[..., Any],
     arguments: list[Evaluate],
-    named: Iterable[tuple[str, Evaluate]] = (),
+    named: dict[str, Evaluate],
+    is_quick: bool = False,
 ) -> Evaluate:
+    """Unless the function `is_quick` at any size, what goes in and what comes out count as work."""
+
     def apply(context: Context) -> Any:
         values = [argument(context) for argument in arguments]
-        options = {name: option(context) for name, option in named} if named else {}
+        options = {name: option(context) for name, option in named.items()} if named else {}
         try:
-            return bounded(function(*values, **options))
+            if is_quick:
+                return function(*values, **options)
+            return bounded(function(*map(bounded, values), **options))
         except _MISUSE:
+            given = (*values, *options.values())
             data = [
-                shown(value) for value in values if isinstance(value, str | int | float | tuple | dict | None)
+                shown(each) for each in given if isinstance(each, str | int | float | tuple | dict | None)
             ]
             raise Refusal(f"{what} cannot work with {', '.join(data)}") from None
 

@@ -5,67 +5,79 @@ import math
 import re
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Context, Decimal
 from typing import Any
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
-from tagwright.actors.expressions.values import as_text, check_length, member, shown
+from tagwright.actors.expressions.values import as_text, check_size, member, shown, to_json
 from tagwright.runtime.clock import rfc3339
 from tagwright.runtime.errors import Refusal
 from tagwright.runtime.messages import freeze
 
 _ROUNDING = {"common": ROUND_HALF_UP, "ceil": ROUND_CEILING, "floor": ROUND_FLOOR}
+_ALL_DIGITS = Context(prec=400)
 _NO_DEFAULT = object()
+_PLACEHOLDER = re.compile(r"%%|(%[-+ 0#]*\d{0,2}(?:\.\d{1,2})?[sdifeEgGxXo])|%")
+MAX_FORMAT_LENGTH = 1000
 
 
 def _round(value: float, precision: int = 0, method: str = "common") -> float:
     # In decimal and half up, as on paper: Python's round(2.5) is 2.
     step = Decimal(1).scaleb(-max(-20, min(precision, 20)))
-    rounded = Decimal(repr(value + 0)).quantize(step, _ROUNDING[method])
-    return float(rounded) if precision > 0 else int(rounded)
+    rounded = Decimal(repr(value + 0)).quantize(step, _ROUNDING[method], _ALL_DIGITS)
+    return float(rounded) + 0.0 if precision > 0 else int(rounded)
 
 
 def _number(value: Any, default: Any, convert: Callable[[Any], Any]) -> Any:
     # Jinja gives 0 for what is no number, and 0 may be a real setpoint.
     try:
-        return convert(value)
+        if math.isfinite(number := convert(value)):
+            return number
     except (TypeError, ValueError, OverflowError):
-        if default is _NO_DEFAULT:
-            raise Refusal(f"{shown(value)} is not a number") from None
-        return default
+        pass
+    if default is _NO_DEFAULT:
+        raise Refusal(f"{shown(value)} is not a number")
+    return default
 
 
 def _whole(value: Any) -> int:
     return int(float(value) if isinstance(value, str) and not value.strip("+- ").isdigit() else value)
 
 
-def _short_widths(pattern: str) -> str:
-    if re.search(r"%[^a-zA-Z%]*(\d{3}|\*)", pattern) or len(pattern) > 1000:
-        raise Refusal("a format may have 1,000 characters, and widths up to 99")
-    return pattern
+def _format(pattern: str, *values: Any) -> str:
+    if len(pattern) > MAX_FORMAT_LENGTH:
+        raise Refusal(f"a format may have {MAX_FORMAT_LENGTH:,} characters")
+    places = [found[1] for found in _PLACEHOLDER.finditer(pattern) if found[0] != "%%"]
+    if None in places:
+        raise Refusal("a format takes %s, %d, %f, %e, %g, %x and %o with widths up to 99, and %% for a %")
+    pairs = zip(places, values, strict=True)
+    return pattern % tuple(as_text(value) if place.endswith("s") else value for place, value in pairs)
 
 
 def _join(items: Any, separator: str = "") -> str:
     texts = [as_text(item) for item in items]
-    check_length(sum(map(len, texts)) + len(separator) * len(texts))
+    check_size(sum(map(len, texts)) + len(separator) * len(texts))
     return separator.join(texts)
 
 
 def _replace(text: str, old: str, new: str) -> str:
-    check_length(len(text) + text.count(old) * (len(new) - len(old)))
+    check_size(len(text) + text.count(old) * (len(new) - len(old)))
     return text.replace(old, new)
 
 
 def _moment(value: Any, zone: ZoneInfo) -> datetime:
-    if not isinstance(value, str):
+    if type(value) is int or type(value) is float:
         return datetime.fromtimestamp(value, zone)
     moment = datetime.fromisoformat(value)
     return moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
 
 
 def _date(zone: ZoneInfo, value: Any, format: str = "%Y-%m-%d %H:%M:%S") -> str:
-    return _moment(value, zone).strftime(_short_widths(format))
+    if len(format) > MAX_FORMAT_LENGTH or re.search(r"%[-_^#]*(\d{3}|\d*s)", format.replace("%%", "")):
+        # The C library reckons %s in the machine's zone, whatever the moment's own is.
+        raise Refusal("a date format may have 1,000 characters and widths up to 99; for %s, use epoch")
+    return _moment(value, zone).strftime(format)
 
 
 def _shift(
@@ -101,11 +113,14 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "trim": lambda text: as_text(text).strip(),
     "replace": _replace,
     "split": lambda text, separator=None: tuple(str.split(text, separator)),
-    "format": lambda pattern, *values: str.__mod__(_short_widths(pattern), values),
+    "format": _format,
     "urlencode": lambda value: quote(as_text(value), safe=""),
-    "tojson": lambda value: json.dumps(value, ensure_ascii=False),
+    "tojson": lambda value: to_json(value),
     "fromjson": lambda text: freeze(json.loads(text)),
 }
+
+# These take no longer on a large value than on a small one.
+QUICK_FILTERS = ("length", "first", "last")
 
 # These get the plant's zone first.
 TIME_FILTERS: dict[str, Callable[..., Any]] = {

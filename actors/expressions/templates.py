@@ -10,17 +10,22 @@ from jinja2 import nodes
 
 from tagwright.actors.expressions.compiler import compiled, joined
 from tagwright.actors.expressions.context import Context, Evaluate
-from tagwright.actors.expressions.values import as_text
+from tagwright.actors.expressions.values import MAX_WORK_BYTES, as_text, meter
 from tagwright.runtime.messages import freeze
 
 MAX_NODES = 500
+MAX_DEPTH = 100
+
+_TOO_MUCH = f"the expression is too long or too deep: it may have {MAX_NODES} parts, {MAX_DEPTH} deep"
 
 # Comment marks that nobody types, so that "{#" stays text.
 _PARSER = jinja2.Environment(
     comment_start_string="\0{#", comment_end_string="#}\0", keep_trailing_newline=True
 )
-_STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_STRING = r"""'(?:[^'\\]|\\.?)*+'?|"(?:[^"\\]|\\.?)*+"?"""
 _PIECE = re.compile(rf"{_STRING}|\$trigger\b|[{{}}]", re.DOTALL)
+# Jinja makes every line end a "\n". Half a surrogate pair, which no valid text has, stands in for "\r".
+_RETURN = "\ud800"
 
 
 def is_template(value: Any) -> bool:
@@ -37,35 +42,37 @@ def _texts(value: Any) -> Iterator[str]:
             yield from _texts(item)
 
 
-def _without_dollars(source: str) -> str:
-    """`$trigger` as `trigger`, inside expressions but not inside their strings."""
+def _for_jinja(source: str) -> str:
+    """With `$trigger` as `trigger` in expressions but not in their strings, and `_RETURN` outside them."""
     pieces, done = [], 0
-    at = source.find("{{")
-    while at >= 0:
-        depth = 0
-        for piece in _PIECE.finditer(source, at):
-            depth += (piece[0] == "{") - (piece[0] == "}")
-            if piece[0] == "$trigger":
-                pieces.append(source[done : piece.start()])
-                done = piece.start() + 1
+    while (start := source.find("{{", done)) >= 0:
+        pieces.append(source[done:start].replace("\r", _RETURN))
+        depth, done = 0, start
+        for piece in _PIECE.finditer(source, start):
+            pieces += source[done : piece.start()], piece[0].removeprefix("$")
+            depth, done = depth + (piece[0] == "{") - (piece[0] == "}"), piece.end()
             if depth == 0:
                 break
-        at = source.find("{{", piece.end()) if depth == 0 else -1
-    return "".join(pieces) + source[done:]
+    return "".join(pieces) + source[done:].replace("\r", _RETURN)
 
 
 @lru_cache(maxsize=256)
 def _parsed(source: str) -> list[nodes.Expr]:
     try:
-        tree = _PARSER.parse(_without_dollars(source) if "$trigger" in source else source)
-        size = sum(1 for _ in tree.find_all(nodes.Node))
+        tree = _PARSER.parse(_for_jinja(source))
     except jinja2.TemplateSyntaxError as error:
         message = (error.message or "").replace("end of print statement", "}}").rstrip(".")
         raise ValueError(f"the expression cannot be read: {message}") from None
+    except (SyntaxError, ValueError):
+        raise ValueError("the expression has a number that cannot be read") from None
     except RecursionError:
-        size = MAX_NODES + 1
-    if size > MAX_NODES:
-        raise ValueError(f"the expression is too long or too deep: it may have {MAX_NODES} parts")
+        raise ValueError(_TOO_MUCH) from None
+    size, level = 0, list[nodes.Node](tree.body)
+    for _ in range(MAX_DEPTH):
+        level = [child for node in level for child in node.iter_child_nodes()]
+        size += len(level)
+    if level or size > MAX_NODES:
+        raise ValueError(_TOO_MUCH)
     if not all(isinstance(statement, nodes.Output) for statement in tree.body):
         raise ValueError(
             "{% statements %} are not available: write {{ a if condition else b }}, or use a step"
@@ -88,12 +95,20 @@ def compile_text(source: str, escape: Callable[[str], str] = str) -> Evaluate:
     """Always gives text. What expressions put into it goes through `escape`."""
     if not is_template(source):
         return lambda _: source
-    return joined([_text_part(part, escape) for part in _parsed(source)])
+    return _metered(joined([_text_part(part, escape) for part in _parsed(source)]))
+
+
+def _metered(evaluate: Evaluate) -> Evaluate:
+    def start_afresh(context: Context) -> Any:
+        meter.left_bytes = MAX_WORK_BYTES
+        return evaluate(context)
+
+    return start_afresh
 
 
 def _text_part(part: nodes.Expr, escape: Callable[[str], str]) -> Evaluate:
     if isinstance(part, nodes.TemplateData):
-        text = part.data
+        text = part.data.replace(_RETURN, "\r")
         return lambda _: text
     evaluate = compiled(part)
     if escape is str or (isinstance(part, nodes.Filter) and part.name in ("urlencode", "tojson")):
@@ -104,7 +119,9 @@ def _text_part(part: nodes.Expr, escape: Callable[[str], str]) -> Evaluate:
 @lru_cache(maxsize=4096)
 def _compile_string(source: str) -> Evaluate:
     lone = _lone_expression(source)
-    return compile_text(source) if lone is None else compiled(lone)
+    if lone is None:
+        return compile_text(source)
+    return compiled(lone) if isinstance(lone, nodes.Name) else _metered(compiled(lone))
 
 
 def compile_value(value: Any) -> Evaluate:

@@ -7,27 +7,48 @@ from collections.abc import Callable
 from typing import Any
 
 from tagwright.runtime.errors import Refusal
-from tagwright.runtime.messages import MAX_INT, MAX_VALUE_BYTES, MIN_INT
+from tagwright.runtime.messages import MAX_INT, MAX_VALUE_BYTES, MIN_INT, TOO_LARGE, pack
 
 NUMBERS = (int, float, bool)
+MAX_WORK_BYTES = 4 * MAX_VALUE_BYTES
+
+to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Missing(Refusal):
-    """A name, field or item that is not there. `default` and `is defined` catch it."""
+    """A name, field or item that is not there. `default` and `is defined` catch it.
+
+    It takes a function that gives its message, since finding a suggestion is wasted on those two.
+    """
+
+    def __str__(self) -> str:
+        return str(self.args[0]())
+
+
+class _Meter:
+    """What the expression under evaluation may still go through. Evaluations never wait, so never overlap."""
+
+    left_bytes = MAX_WORK_BYTES
+
+
+meter = _Meter()
 
 
 def as_text(value: Any) -> str:
     """How a value reads inside text: as in JSON, but text has no quotes."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str):
+        return value
+    return repr(value) if type(value) is int or type(value) is float else to_json(value)
 
 
 def shown(value: Any) -> str:
     """How a value reads inside an error."""
-    text = json.dumps(value, ensure_ascii=False)
+    text = to_json(value)
     return text if len(text) <= 80 else text[:77] + "..."
 
 
 def bounded(value: Any) -> Any:
+    """Refuses a value that no tag could hold, and counts a text, list or mapping as work."""
     kind = type(value)
     if kind is float:
         if not math.isfinite(value):
@@ -35,27 +56,32 @@ def bounded(value: Any) -> Any:
     elif kind is int:
         if not MIN_INT <= value <= MAX_INT:
             raise Refusal("the result does not fit in 64 bits")
-    elif kind is str:
-        check_length(len(value))
+    elif isinstance(value, (str, tuple, dict)):
+        size = len(value) if isinstance(value, str) and value.isascii() else len(pack(value))
+        check_size(size)
+        meter.left_bytes -= size
+        if meter.left_bytes < 0:
+            raise Refusal(f"the expression goes through more than {MAX_WORK_BYTES >> 20} MiB: use a script")
     return value
 
 
-def check_length(length: int) -> None:
-    if length > MAX_VALUE_BYTES:
-        raise Refusal(f"the text would have more than {MAX_VALUE_BYTES:,} characters")
+def check_size(size: int) -> None:
+    if size > MAX_VALUE_BYTES:
+        raise Refusal(TOO_LARGE)
 
 
 def member(container: Any, key: Any) -> Any:
     if isinstance(container, dict):
-        if (name := as_text(key)) in container:
+        if (name := key if type(key) is str else as_text(bounded(key))) in container:
             return container[name]
-        raise Missing(f"there is no field {shown(name)}; the fields are {shown(list(container))}")
-    if isinstance(container, tuple | str) and isinstance(key, int | slice):
-        try:
-            return container[key]
-        except IndexError:
-            raise Missing(f"there is no item {key} among {len(container)}") from None
-    raise Missing(f"{shown(container)} has no field {shown(str(key))}")
+        raise Missing(lambda: f"there is no field {shown(name)}; the fields are {shown(list(container))}")
+    if isinstance(container, (tuple, str)) and (
+        isinstance(key, int) or (type(key) is float and key % 1 == 0)
+    ):
+        if -len(container) <= key < len(container):
+            return container[int(key)]
+        raise Missing(lambda: f"there is no item {key} among {len(container)}")
+    raise Missing(lambda: f"{shown(container)} has no field {shown(key)}")
 
 
 def _power(base: float, exponent: float) -> float:

@@ -17,12 +17,19 @@ from tagwright.runtime.model import Plain
 MAX_FILE_BYTES = 64 << 20
 MAX_DEPTH = 100
 MAX_ALIASED_NODES = 2_000_000
+CHARACTERS_PER_NODE = 32
+UNQUOTED_EXPRESSION = "{{ none }}"
+"""Stands in for one, so that the rest of its definition can be checked."""
 
 _NULLS = ("", "~", "null", "Null", "NULL")
+_CURLY_QUOTES = frozenset("\u201c\u201d\u201e\u2018\u2019")
 # What \a, \b, \e, \f, \v, \0, \N, \L and \P become between double quotes.
 _ACCIDENTAL_ESCAPE = re.compile("[\a\b\x1b\f\v\0\x85\u2028\u2029]")
-_SURROGATE_PAIR = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..", re.IGNORECASE)
+_SURROGATE_PAIR = re.compile(rb"\\\\|(\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2}))")
 _BACKSLASH_HINT = "a backslash between double quotes starts an escape: use single quotes"
+_TAG_HINT = "put quotes around a value that begins with !"
+_TOO_DEEP = f"this is nested more than {MAX_DEPTH} deep"
+_NO_BREAK_HINT = "this line is indented with no-break spaces, as web pages have them: type plain spaces"
 _BRACES_HINT = 'put quotes around a value that has an expression: "{{ value }}"'
 
 
@@ -38,50 +45,59 @@ def read_documents(file: Path, problems: list[Problem]) -> list[Any]:
     if file.suffix.lower() == ".json":
         content = _SURROGATE_PAIR.sub(_as_one_character, content)
     try:
-        return list(_Reader(str(file), content, problems).documents())
+        return list(_Reader(file, content, problems).documents())
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         message = "this line has a byte that is not text in UTF-8: save the file with the encoding UTF-8"
+        if "control" in error.reason and error.character:
+            message = f"this line has the invisible character U+{error.character:04X}: delete it"
         raise Invalid([Problem(message, origin=Origin(str(file), line))]) from None
+    except UnicodeDecodeError:  # libyaml has checked all the text but the %-escapes in YAML's own tags
+        line = content.count(b"\n", 0, max(0, content.find(b"!"))) + 1
+        raise Invalid([Problem(_TAG_HINT, origin=Origin(str(file), line))]) from None
     except yaml.MarkedYAMLError as error:
         raise Invalid([_syntax_problem(str(file), content, error)]) from None
 
 
 def _as_one_character(escape: re.Match[bytes]) -> bytes:
     # JSON writes an emoji as two escapes, which is the one thing in it that YAML refuses.
-    text: str = (
-        json.loads(b'"' + escape[0] + b'"') if re.fullmatch(rb"(\\u[0-9a-fA-F]{4})+", escape[0]) else ""
-    )
-    return text.encode() or escape[0]
+    return str(json.loads(b'"' + escape[1] + b'"')).encode() if escape[1] else escape[0]
 
 
 def _syntax_problem(file: str, content: bytes, error: yaml.MarkedYAMLError) -> Problem:
     mark = error.problem_mark
-    line = mark.line if mark else 0
-    text = b"".join(content.splitlines()[line : line + 1])
+    lines = content.splitlines()
+    line = max(0, min(mark.line if mark else 0, len(lines) - 1))
+    text = b"".join(lines[line : line + 1])
     message = f"{error.problem} {error.context or ''}".strip()
     if error.context_mark and error.context_mark.line != line:
         message += f" that begins on line {error.context_mark.line + 1}"
     if "escape" in message or "hexdecimal" in message:
         message = _BACKSLASH_HINT
+    elif "nesting" in message:
+        message = _TOO_DEEP
     elif "alias" in message or re.search(rb":\s+@", text):
         message = 'put quotes around a value that begins with * or @: "*/5 * * * *"'
     elif re.search(rb"^[^\"']*\{\{", text):
         message = _BRACES_HINT
     elif re.match(rb" *\t", text):
         message = "indent with spaces, not tabs"
+    elif re.match(rb" *\xc2\xa0", text):
+        message = _NO_BREAK_HINT
     elif "mapping values" in message:
         message = 'check the indentation, and put quotes around a value that has ": " in it'
     return Problem(message, origin=Origin(file, line + 1))
 
 
 class _Reader:
-    def __init__(self, file: str, content: bytes, problems: list[Problem]) -> None:
-        self._file = file
+    def __init__(self, file: Path, content: bytes, problems: list[Problem]) -> None:
+        self._file = str(file)
+        self._is_json = file.suffix.lower() == ".json"
         self._next: Any = yaml.CSafeLoader(content).get_event
         self._problems = problems
-        self._anchors: dict[str, tuple[Any, int]] = {}
-        self._nodes = self._aliased_nodes = 0
+        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        """The value, its nodes and its height."""
+        self._nodes = self._aliased_nodes = self._deepest = 0
 
     def documents(self) -> Iterator[Any]:
         while (event := self._next()) is not None:
@@ -95,34 +111,47 @@ class _Reader:
         kind, nodes_before = type(event), self._nodes
         self._nodes += 1
         if kind is yaml.AliasEvent:
-            return self._alias(event)
+            return self._alias(event, depth)
+        deepest_outside, self._deepest = self._deepest, depth
         if event.tag is not None and event.tag != "tag:yaml.org,2002:str":
-            self._problems.append(self._problem(event, "put quotes around a value that begins with !"))
+            self._problems.append(self._problem(event, _TAG_HINT))
         if kind is yaml.ScalarEvent:
             value = self._scalar(event)
-        elif depth == MAX_DEPTH:
-            raise Invalid([self._problem(event, f"this is nested more than {MAX_DEPTH} deep")])
+            self._nodes += len(event.value) // CHARACTERS_PER_NODE
         else:
+            self._reach(event, depth + 1)
             value = self._fields(depth + 1) if kind is yaml.MappingStartEvent else self._items(depth + 1)
             if value is None:
                 self._problems.append(self._problem(event, _BRACES_HINT))
-                return "{{ none }}"
-            value.origin = Origin(self._file, event.start_mark.line + 1)
+                value = UNQUOTED_EXPRESSION
+            else:
+                value.origin = Origin(self._file, event.start_mark.line + 1)
         if event.anchor is not None:
-            self._anchors[event.anchor] = value, self._nodes - nodes_before
+            self._anchors[event.anchor] = value, self._nodes - nodes_before, self._deepest - depth
+        if deepest_outside > self._deepest:
+            self._deepest = deepest_outside
         return value
+
+    def _reach(self, event: Any, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise Invalid([self._problem(event, _TOO_DEEP)])
+        self._deepest = max(self._deepest, depth)
 
     def _scalar(self, event: Any) -> Any:
         if not event.style and event.tag is None:
+            if event.value[:1] in _CURLY_QUOTES and event.value[-1:] in _CURLY_QUOTES:
+                message = "these are a word processor's quotes, which would be part of the text: type \" or '"
+                self._problems.append(self._problem(event, message))
             return None if event.value in _NULLS else Plain(event.value)
-        if event.style == '"' and _ACCIDENTAL_ESCAPE.search(event.value) and not self._file.endswith(".json"):
+        if event.style == '"' and _ACCIDENTAL_ESCAPE.search(event.value) and not self._is_json:
             self._problems.append(self._problem(event, _BACKSLASH_HINT))
         return event.value
 
-    def _alias(self, event: Any) -> Any:
+    def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
             raise Invalid([self._problem(event, f"there is no anchor &{event.anchor} above this line")])
-        value, nodes = self._anchors[event.anchor]
+        value, nodes, height = self._anchors[event.anchor]
+        self._reach(event, depth + height)
         self._nodes += nodes
         self._aliased_nodes += nodes
         if self._aliased_nodes > MAX_ALIASED_NODES:
@@ -151,14 +180,20 @@ class _Reader:
                 plain_keys = False
                 continue
             key, value = event.value, self._value(self._next(), depth)
-            if key == "<<" and isinstance(value, Fields | Items):
-                merged += value if isinstance(value, Items) else [value]
+            self._nodes += len(key) // CHARACTERS_PER_NODE
+            if key == "<<" and not event.style:
+                others = value if isinstance(value, Items) else [value]
+                merged += [other for other in others if isinstance(other, Fields)]
+                if not all(isinstance(other, Fields) for other in others):
+                    self._problems.append(self._problem(event, "<< takes mappings, such as *defaults"))
+            elif key.startswith("\xa0") and not event.style:
+                raise Invalid([self._problem(event, _NO_BREAK_HINT)])
             elif key in fields:
                 self._problems.append(self._problem(event, f'"{key}" is already given on line {lines[key]}'))
             else:
                 fields[key], lines[key] = value, line
         for other in merged:
-            for key in other if isinstance(other, Fields) else ():
+            for key in other:
                 if key not in fields:
                     fields[key], lines[key] = other[key], other.lines[key]
         return fields if plain_keys else None

@@ -1,5 +1,7 @@
 """From a plant file, or a folder of them, to checked definitions. All errors are reported together."""
 
+import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,19 +41,22 @@ def load_plant(path: Path) -> LoadedPlant:
 
 
 def _files(path: Path) -> list[Path]:
-    if not path.is_dir():
+    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a path that cannot be reached)
         return [path]
-    files = sorted(
-        file
-        for file in path.rglob("*")
-        if file.suffix.lower() in SUFFIXES
-        and not any(
-            part.startswith(".") or part in NOT_PLANT_FOLDERS for part in file.relative_to(path).parts
-        )
-    )
+
+    def refuse(error: OSError) -> None:
+        # Passing over it would run the plant without some of its workflows.
+        raise Invalid([Problem(f"{error.filename} cannot be read: {error.strerror}")])
+
+    files: list[Path] = []
+    for folder, folders, names in os.walk(path, onerror=refuse, followlinks=True):
+        folders[:] = [name for name in folders if name[0] != "." and name not in NOT_PLANT_FOLDERS]
+        files += (Path(folder, name) for name in names if name[0] != "." and name.lower().endswith(SUFFIXES))
+        if any(Path(folder).samefile(above) for above in Path(folder).parents if above.is_relative_to(path)):
+            raise Invalid([Problem(f"{folder} is a link to a folder that it is in")])
     if not files:
         raise Invalid([Problem(f"the folder {path} has no .yaml, .yml or .json file")])
-    return files
+    return sorted(files)
 
 
 def _documents(path: Path, problems: list[Problem]) -> list[Fields]:
@@ -80,7 +85,7 @@ def _settings(documents: list[Fields], problems: list[Problem]) -> Settings:
     settings: dict[str, Any] = {}
     origins: dict[str, Origin | None] = {}
     for document in documents:
-        for key in document.keys() - SECTIONS.keys():
+        for key in [key for key in document if key not in SECTIONS]:
             origin = origin_of(document, key)
             if key not in keys:
                 guess = nearest(key, [*keys, *SECTIONS])
@@ -93,7 +98,8 @@ def _settings(documents: list[Fields], problems: list[Problem]) -> Settings:
         return Settings.model_validate(settings)
     except ValidationError as error:
         for problem in problems_in(error, settings):
-            problems.append(problem._replace(origin=problem.origin or origins[problem.field.split(".")[0]]))
+            key = re.split(r"[.\[]", problem.field)[0]
+            problems.append(problem._replace(origin=problem.origin or origins.get(key)))
         return Settings()
 
 

@@ -46,8 +46,8 @@ class Problem(NamedTuple):
 
 class Invalid(Refusal):
     def __init__(self, problems: Sequence[Problem]) -> None:
-        super().__init__("\n".join(map(str, problems)))
-        self.problems = problems
+        self.problems = list(dict.fromkeys(problems))
+        super().__init__("\n".join(map(str, self.problems)))
 
 
 def origin_of(container: Any, key: Any) -> Origin | None:
@@ -69,6 +69,8 @@ def problems_in(error: ValidationError, data: Any, prefix: str = "") -> Iterator
             # A union of kinds puts the kind into the location, where the data has no such level.
             if isinstance(node, dict) and node.get("kind") == step and not kind_passed:
                 kind_passed = True
+                continue
+            if step == "[key]":
                 continue
             field += f"[{step}]" if isinstance(step, int) else f".{step}"
             parent, node, kind_passed = node, None, False
@@ -100,7 +102,9 @@ def _sentence(detail: ErrorDetails, parent: Any) -> str:
         case "missing":
             return "this is required"
         case "extra_forbidden":
-            return f"there is no such key{nearest(str(detail['loc'][-1]), _keys_of(parent))}"
+            key = str(detail["loc"][-1])
+            hint = " (a value with a comma in it needs quotes)" if given is None else ""
+            return f"there is no such key{nearest(key, _likely_keys(parent, key)) or hint}"
         case "union_tag_not_found":
             return "this is required"
         case "union_tag_invalid":
@@ -131,12 +135,23 @@ def _described(value: Any) -> str:
     return "empty" if value is None else f'"{str(value)[:60]}"'
 
 
-def _keys_of(data: Any) -> Iterator[str]:
-    """The keys that the model of this mapping may have: those of its kind, or of all models without one."""
-    kind = data.get("kind") if isinstance(data, dict) else None
+def _likely_keys(data: Any, refused: str) -> list[str]:
+    """The keys that a mapping may still be given. pydantic does not name its model, so the best fit is it."""
+    if not isinstance(data, dict):
+        return []
     models: list[type[Model]] = [Model]
+    choices: list[set[str]] = [set()]
     for model in models:
         models += model.__subclasses__()
         fields = model.model_fields
-        if kind in (get_args(fields["kind"].annotation) if "kind" in fields else [None]):
-            yield from (field.alias or name for name, field in fields.items())
+        keys = {field.alias or name for name, field in fields.items()}
+        if refused not in keys and (
+            "kind" not in keys or data.get("kind") in get_args(fields["kind"].annotation)
+        ):
+            choices.append(keys)
+    shared = [len(keys & data.keys()) for keys in choices]
+    best = max(shared)
+    return sorted(
+        {key for keys, count in zip(choices, shared, strict=True) if count == best for key in keys}
+        - data.keys()
+    )

@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, Field
 
+from tagwright.runtime.errors import Refusal
 from tagwright.runtime.model import Model, Name
 
 
@@ -35,4 +36,7 @@ class Settings(Model):
             return ZoneInfo(self.time_zone)
         import tzlocal
 
-        return tzlocal.get_localzone()
+        try:
+            return tzlocal.get_localzone()
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise Refusal("this machine's time zone is unknown: give the plant a timeZone") from None

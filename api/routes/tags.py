@@ -4,6 +4,7 @@ from typing import Any
 
 from tagwright.api.definition_routes import add_definition_routes
 from tagwright.api.web import Call, Routes
+from tagwright.runtime.errors import OutcomeUnknown, Unavailable
 from tagwright.runtime.model import Json, Model
 
 routes = Routes()
@@ -25,7 +26,11 @@ async def write(call: Call) -> Any:
     written = call.appliance.definitions.view("tags", path)
     await plant.dispatcher.pace()
     if in_memory:
-        await plant.store.commit()
+        try:
+            await plant.store.commit()
+        except Unavailable as error:
+            # Workflows have acted on it, so it cannot be taken back, and a client must not send it again.
+            raise OutcomeUnknown(f"the value is applied, but may not outlive a restart: {error}") from None
     return written
 
 
