@@ -4,19 +4,36 @@ import importlib
 import logging
 import pkgutil
 from collections.abc import Awaitable, Callable
+from urllib.parse import quote
 
 from aiohttp import web
 
 from tagwright.actors import Appliance, Invalid
 from tagwright.api import routes as route_modules
-from tagwright.api.auth import AdminToken
-from tagwright.api.web import APPLIANCE, USER, Call, Route, json_response
+from tagwright.api.access.guessing import TooMany
+from tagwright.api.access.roles import NOBODY, Forbidden, NotSignedIn
+from tagwright.api.access.tokens import Tokens
+from tagwright.api.auth import check_origin, identify
+from tagwright.api.web import APPLIANCE, PREFIX, Call, Route, json_response
 from tagwright.runtime.errors import Conflict, NotFound, OutcomeUnknown, Refusal, Unavailable
 
 log = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 2 << 20
-_STATUSES = ((NotFound, 404), (Conflict, 409), (Unavailable, 503), (OutcomeUnknown, 504), (Refusal, 400))
+MAX_STRANGERS_BODY_BYTES = 16 << 10
+MAX_URL_BYTES = 64 << 10  # An event stream names all its tags there.
+SIGN_IN_PAGE = "/signin"
+_STATUSES = (
+    (NotSignedIn, 401),
+    (Forbidden, 403),
+    (NotFound, 404),
+    (Conflict, 409),
+    (TooMany, 429),
+    (Unavailable, 503),
+    (OutcomeUnknown, 504),
+    (Refusal, 400),
+)
+_SAFE_HEADERS = {"X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY", "Cache-Control": "no-store"}
 
 _Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -29,25 +46,52 @@ def all_routes() -> list[Route]:
 
 
 def make_app(appliance: Appliance) -> web.Application:
-    token = AdminToken(appliance.plant.data_folder)
-    app = web.Application(middlewares=[_errors_as_json], client_max_size=MAX_BODY_BYTES)
+    appliance.plant.service(Tokens)  # which writes admin.token at the first start
+    app = web.Application(
+        middlewares=[_errors_as_json],
+        client_max_size=MAX_BODY_BYTES,
+        handler_args={"max_line_size": MAX_URL_BYTES},
+    )
     app[APPLIANCE] = appliance
+    app.on_response_prepare.append(_add_safe_headers)
     for route in all_routes():
-        app.router.add_route(route.method, route.path, _guarded(route, token))
+        app.router.add_route(route.method, route.path, _guarded(route))
     return app
 
 
-def _guarded(route: Route, token: AdminToken) -> _Handler:
+def is_page(route: Route) -> bool:
+    """Whether people open it in a browser, and so are better served by the sign-in page than by a 401."""
+    return route.method == "GET" and not route.path.startswith(f"{PREFIX}/") and route.path != "/metrics"
+
+
+def _guarded(route: Route) -> _Handler:
+    is_open = route.role == "anyone"
+
     async def handle(request: web.Request) -> web.StreamResponse:
-        if route.role != "anyone":
-            if not token.matches(request.headers.get("Authorization", "")):
-                sentence = "Send the header Authorization: Bearer TOKEN, with the token in admin.token."
-                return _error(401, sentence, headers={"WWW-Authenticate": "Bearer"})
-            request[USER] = "admin"
-        answer = await route.handler(Call(request))
-        return answer if isinstance(answer, web.StreamResponse) else json_response(answer)
+        caller = identify(request, request.app[APPLIANCE].plant)
+        if caller is NOBODY and not is_open:
+            if is_page(route):
+                location = f"{SIGN_IN_PAGE}?next={quote(request.raw_path, errors='replace')}"
+                return web.Response(status=302, headers={"Location": location})
+            raise NotSignedIn("Sign in, or send the header Authorization: Bearer TOKEN with a valid token.")
+        if caller is NOBODY or caller.session is not None:
+            check_origin(request, required=not is_open)
+        caller.require(route.role)
+        if caller is NOBODY:
+            request = request.clone(client_max_size=MAX_STRANGERS_BODY_BYTES)
+        if (request.content_length or 0) > request.client_max_size:
+            raise web.HTTPRequestEntityTooLarge(request.client_max_size, request.content_length or 0)
+        answer = await route.handler(Call(request, caller))
+        if isinstance(answer, web.StreamResponse):
+            return answer
+        return web.Response(status=204) if route.status == 204 else json_response(answer, status=route.status)
 
     return handle
+
+
+async def _add_safe_headers(_request: web.Request, response: web.StreamResponse) -> None:
+    for name, value in _SAFE_HEADERS.items():
+        response.headers.setdefault(name, value)
 
 
 @web.middleware
@@ -62,12 +106,17 @@ async def _errors_as_json(request: web.Request, handler: _Handler) -> web.Stream
         )
         return json_response({"error": sentence, "problems": problems[:1000]}, status=400)
     except Refusal as refusal:
-        return _error(next(status for kind, status in _STATUSES if isinstance(refusal, kind)), str(refusal))
+        status = next(status for kind, status in _STATUSES if isinstance(refusal, kind))
+        headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+        if isinstance(refusal, TooMany):
+            headers["Retry-After"] = str(refusal.wait_s)
+        return _error(status, str(refusal), headers)
     except web.HTTPError as error:
-        sentences = {404: "There is no such route.", 413: f"A body may have {MAX_BODY_BYTES:,} bytes."}
+        sizes = f"{MAX_BODY_BYTES:,} bytes, or {MAX_STRANGERS_BODY_BYTES:,} without a sign-in"
+        sentences = {404: "There is no such route.", 413: f"A body may have {sizes}."}
         allow = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
         return _error(error.status, sentences.get(error.status, f"{error.reason}."), headers=allow)
-    except ConnectionError:
+    except (ConnectionError, web.HTTPException):  # The latter is a redirect here.
         raise
     except Exception:
         log.exception("Internal error in %s %s", request.method, request.path)

@@ -3,7 +3,7 @@
 import heapq
 import json
 from collections.abc import Awaitable, Callable, Iterable
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from aiohttp import web
 from pydantic import AfterValidator, Field, ValidationError
@@ -13,14 +13,14 @@ from tagwright.actors.causes import Cause, root
 from tagwright.actors.plant.known import Known
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.plant.problems import Invalid, Problem, problems_in
+from tagwright.api.access.roles import Caller
+from tagwright.api.access.roles import Role as Role
 from tagwright.runtime.messages import EMPTY, freeze
 from tagwright.runtime.model import Model, checked
 
 PREFIX = "/api/v1"
 APPLIANCE = web.AppKey("appliance", Appliance)
-USER = web.RequestKey("user", str)
 
-Role = Literal["anyone", "viewer", "operator", "engineer", "admin"]
 Handler = Callable[["Call"], Awaitable[Any]]
 M = TypeVar("M", bound=Model)
 
@@ -41,6 +41,15 @@ class Route(NamedTuple):
     path: str
     role: Role
     handler: Handler
+    status: int = 200
+    """Of a good answer."""
+    # The rest is for OpenAPI alone, which finds `call.body(Model)` and `call.query(Model)` by itself.
+    summary: str | None = None
+    """Instead of the handler's docstring or name."""
+    body: Any = None
+    query: type[Model] | None = None
+    answer: Any = None
+    media_type: str = "application/json"
 
 
 class Routes(list[Route]):
@@ -49,9 +58,11 @@ class Routes(list[Route]):
     def __init__(self, *mounts: str) -> None:
         self._mounts = mounts or (PREFIX,)
 
-    def add(self, method: str, path: str, role: Role) -> Callable[[Handler], Handler]:
+    def add(self, method: str, path: str, role: Role, **more: Any) -> Callable[[Handler], Handler]:
+        """`more` is any of the further fields of `Route`."""
+
         def register(handler: Handler) -> Handler:
-            self.extend(Route(method, mount + path, role, handler) for mount in self._mounts)
+            self.extend(Route(method, mount + path, role, handler, **more) for mount in self._mounts)
             return handler
 
         return register
@@ -80,8 +91,9 @@ class NumberedPage(Page):
 
 
 class Call:
-    def __init__(self, request: web.Request) -> None:
+    def __init__(self, request: web.Request, caller: Caller) -> None:
         self.request = request
+        self.caller = caller
         self.appliance = request.app[APPLIANCE]
         self.plant: Plant = self.appliance.plant
 
@@ -90,7 +102,19 @@ class Call:
 
     @property
     def user(self) -> str:
-        return self.request[USER]
+        """Empty for one who is not signed in."""
+        return self.caller.name
+
+    @property
+    def role(self) -> Role:
+        return self.caller.role
+
+    def may(self, role: Role) -> bool:
+        return self.caller.may(role)
+
+    @property
+    def address(self) -> str:
+        return self.request.remote or "127.0.0.1"
 
     @property
     def cause(self) -> Cause:
@@ -115,6 +139,12 @@ class Call:
 
     async def body(self, model: type[M]) -> M:
         return self.parse(model, await self.json())
+
+    def definition(self, section: str, data: Any) -> Any:
+        """The model of a definition that fits the plant, and that the caller may save or try."""
+        spec = self.appliance.definitions.check(section, data).spec
+        self.caller.require_for(spec)
+        return spec
 
     def parse(self, model: type[M], data: Any) -> M:
         try:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tagwright.api.changes import status_of
 from tagwright.api.web import Call, Routes
 
 routes = Routes("")
@@ -10,6 +11,4 @@ routes = Routes("")
 @routes.add("GET", "/healthz", "anyone")
 async def health(call: Call) -> Any:
     """200 even when degraded, since control goes on and a restart would not help."""
-    store = call.plant.store
-    status = "stopping" if call.plant.stopping else "degraded" if store.problem else "ok"
-    return {"status": status, "storeLagMs": round(store.lag_s * 1000)}
+    return {"status": status_of(call.plant), "storeLagMs": round(call.plant.store.lag_s * 1000)}

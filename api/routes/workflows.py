@@ -26,7 +26,7 @@ class TrialRequest(RunRequest):
     trigger: int | None = Field(None, ge=0)
 
 
-@routes.add("POST", "/workflows/test", "engineer")
+@routes.add("POST", "/workflows/test", "engineer", body=TrialRequest)
 async def trial(call: Call) -> Any:
     data = await call.json()
     if (
@@ -37,8 +37,9 @@ async def trial(call: Call) -> Any:
     request = call.parse(TrialRequest, data)
     if isinstance(request.workflow, str):
         spec = find_workflow(call.plant, request.workflow).spec
+        call.caller.require_for(spec)
     else:
-        spec = call.appliance.definitions.check("workflows", {"name": "Trial"} | request.workflow).spec
+        spec = call.definition("workflows", {"name": "Trial"} | request.workflow)
     assert spec is not None
     if request.trigger is not None and request.trigger >= len(spec.triggers):
         raise Refusal(f"the workflow has no trigger {request.trigger}: they are counted from 0")

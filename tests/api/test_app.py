@@ -4,7 +4,7 @@ import stat
 
 import pytest
 
-from tagwright.api.app import all_routes
+from tagwright.api.app import all_routes, is_page
 
 PLANT = """
     devices: [{name: plc, kind: standIn}]
@@ -19,11 +19,10 @@ def address(route):
     return re.sub(r"\{\w+(:[^/]*)?\}", lambda place: "1" if r"\d" in place[0] else "x", path)
 
 
-async def test_every_route_but_health_is_closed_without_the_token(plant):
+async def test_a_token_that_is_nearly_right_opens_no_route(plant):
     client = await (await plant.start(PLANT)).client()
     token = client.session.headers.pop("Authorization").split()[1]
-    closed = [route for route in all_routes() if route.role != "anyone"]
-    assert {route.path for route in all_routes() if route.role == "anyone"} == {"/healthz"}
+    closed = [route for route in all_routes() if route.role != "anyone" and not is_page(route)]
     for route in closed:
         for given in (None, "Bearer", f"Bearer {token[:-1]}", f"Basic {token}", "Bearer é"):
             headers = {"Authorization": given} if given else {}
