@@ -1,0 +1,1 @@
+from support.browser import console as console
