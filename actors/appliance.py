@@ -111,6 +111,8 @@ class Appliance:
         """Run records with their `detail`, newest first."""
         if outcome is not None and outcome not in OUTCOMES:
             raise Refusal(f"the outcomes are {', '.join(OUTCOMES)}")
+        if limit < 1:
+            raise Refusal("the limit must be at least 1")
         owner = f"workflow/{workflow}" if workflow else f"job/{job}" if job else None
         return await self.plant.runs.newest(
             owner=owner, outcome=outcome, before=before, limit=limit, detail=True

@@ -22,6 +22,7 @@ MAX_RETRY_S = 5.0
 STABLE_AFTER_S = 10.0
 MAX_WAITING_WRITES = 10_000
 READINGS_PER_MESSAGE = 250
+TAG_CHANGED = "the tag was changed before the write was sent"
 
 
 class PendingWrite:
@@ -166,7 +167,7 @@ class Connection:
             if write.done.cancelled():
                 self._conclude(write, Refusal("it was cancelled before it was sent"))
             elif tag is None or tag.spec != write.point:
-                self._conclude(write, Refusal("the tag was changed before the write was sent"))
+                self._conclude(write, Refusal(TAG_CHANGED))
             elif self._clock.monotonic() > write.deadline:
                 self._conclude(
                     write, Outage(f"the device {device.spec.name} was too busy to be sent it", device)
@@ -182,10 +183,10 @@ class Connection:
         self.writing = write
         try:
             held = await driver.write(write.point, write.value)
+            error = None
             device.tell_self(("written", write.point.path, held, write.cause))
             while device.mailbox.waiting and device.mailbox.state == "running":
                 await asyncio.sleep(0)  # The writer's next step must read the new value.
-            error = None
         except Offline as offline:
             error = device.outage(str(offline))
             raise

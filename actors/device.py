@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from tagwright.actors.causes import Cause, links, root
-from tagwright.actors.connection import Connection, PendingWrite
+from tagwright.actors.connection import TAG_CHANGED, Connection, PendingWrite
 from tagwright.actors.outage import Outage, Withheld
 from tagwright.actors.plant.section import Section
 from tagwright.drivers.driver import AnyDevice, DeviceSpec, Driver, Reading
 from tagwright.runtime.actor import Actor
 from tagwright.runtime.clock import rfc3339
+from tagwright.runtime.errors import Refusal
 from tagwright.runtime.messages import Message
 from tagwright.runtime.topic import Topic
 
@@ -67,8 +68,7 @@ class DeviceActor(Actor):
                 self._pass_on(readings)
                 self.has_reported = True
             case ("write", path, value, cause):
-                self.check_write(cause)
-                return self._connection.send(PendingWrite(self.tags[path].spec, value, cause))
+                return self._write(path, value, cause)
             case ("written", path, value, cause):
                 if path in self.tags:
                     self.tags[path].mailbox.tell(("written", (value, "good", None), cause, self.clock.now()))
@@ -81,6 +81,17 @@ class DeviceActor(Actor):
     def on_dropped(self, message: Message, reason: str) -> None:
         # Drivers report only changes, so a fresh start is the only way to make up for lost readings.
         self._connection.renew()
+
+    def _write(self, path: str, value: Any, cause: Cause) -> Any:
+        try:
+            # Its tag has checked both, but the message may have waited since.
+            self.check_write(cause)
+            if path not in self.tags:
+                raise Refusal(TAG_CHANGED)
+            return self._connection.send(PendingWrite(self.tags[path].spec, value, cause))
+        except Refusal as refusal:
+            self.plant.audit.note(cause, "tag.write", path, value=value, error=str(refusal))
+            raise
 
     def check_write(self, cause: Cause) -> None:
         if any(link[0] == BACKFILL for link in links(cause)):

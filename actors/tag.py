@@ -59,7 +59,8 @@ class TagActor(Actor):
     def define(self, spec: TagSpec) -> None:
         """Take a new definition. The actor stays, so that all who hold it go on working."""
         plant, old_device = self.plant, self.device
-        self.spec = spec
+        reads_the_same = old_device is not None and self.spec.source() == spec.source()
+        self.spec: TagSpec = spec
         self.accept = spec.acceptor()
         self._ready_type = spec.ready_type()
         self._deadband = spec.deadband
@@ -70,9 +71,12 @@ class TagActor(Actor):
         if self.device is None:
             self.sample: Sample = self._restored()
         else:
-            if old_device is None:
-                self.sample = (None, "bad", self.clock.now(), None, "it has not been read yet")
+            if not reads_the_same:
+                self.sample = self._without_value("it has not been read yet")
             self.device.add_tag(self)
+
+    def _without_value(self, reason: str) -> Sample:
+        return (None, "bad", self.clock.now(), None, reason)
 
     def _restored(self) -> Sample:
         if (saved := self.plant.store.tables["tags"].get(self._name)) is not None:
@@ -81,13 +85,7 @@ class TagActor(Actor):
             except TypeError:
                 pass  # The tag has another type now.
         if self.spec.initial is None:
-            return (
-                None,
-                "bad",
-                self.clock.now(),
-                None,
-                "it has no initial value and has not been written yet",
-            )
+            return self._without_value("it has no initial value and has not been written yet")
         return (self.spec.initial, "good", self.clock.now(), None, None)
 
     def on_receive(self, message: Message) -> Any:
@@ -109,10 +107,11 @@ class TagActor(Actor):
     def _write_to_device(self, value: Any, cause: Cause) -> Any:
         assert self.device is not None
         try:
-            return self.device.mailbox.call(("write", self._name, self.check_write(value, cause), cause))
+            accepted = self.check_write(value, cause)
         except Refusal as refusal:
             self.plant.audit.note(cause, "tag.write", self._name, value=value, error=str(refusal))
             raise
+        return self.device.mailbox.call(("write", self._name, accepted, cause))
 
     def check_write(self, value: Any, cause: Cause) -> Any:
         """The value as it would be written, if nothing that can be known beforehand speaks against it."""
@@ -140,9 +139,13 @@ class TagActor(Actor):
         self.sample = sample
 
     def _is_within_deadband(self, value: Any, last: Any) -> bool:
-        are_numbers = type(value) in (int, float) and type(last) in (int, float)
-        # Rounded, or 0.3 - 0.1 would be less than a deadband of 0.2.
-        return are_numbers and round(abs(value - last), 12) < self._deadband
+        if type(value) not in (int, float) or type(last) not in (int, float):
+            return False
+        change: float = abs(value - last)
+        if type(change) is float:
+            # Allowing for binary fractions, or 0.3 - 0.1 would be less than a deadband of 0.2.
+            change += 4 * math.ulp(abs(value) + abs(last))
+        return change < self._deadband
 
     def _publish(self, sample: Sample, cause: Cause) -> None:
         previous, last_quality, _, _, _ = self.sample

@@ -79,6 +79,11 @@ class TagSpec(Point):
     def is_bounded(self) -> bool:
         return self.min is not None or self.max is not None
 
+    def source(self) -> list[Any]:
+        """All that decides which value a reading gives."""
+        names = sorted(Point.model_fields.keys() - {"writable", "poll_ms", "write_address"})
+        return [self.device, *(getattr(self, name) for name in names)]
+
     def ready_type(self) -> object:
         """The Python type whose values need no further check, if there is one."""
         plain = {"bool": bool, "int": int, "float": float, "float64": float, "string": str}

@@ -17,7 +17,8 @@ class Actor(pykka.Actor):
     """Handles one message at a time in `on_receive`, and never waits there.
 
     `__init__` holds the wiring, `on_start` builds the working state and `on_stop` lets go of it. After a bug
-    the supervisor calls `on_stop` and then `on_start` again, so the mailbox stays valid.
+    the supervisor calls `on_stop` and then `on_start` again, so the mailbox stays valid. A stop during
+    the pause between them calls `on_stop` once more, and the mailbox's state tells the two calls apart.
     """
 
     __slots__ = ("path",)
@@ -40,8 +41,7 @@ class Actor(pykka.Actor):
         return Reply()
 
     def _start_actor_loop(self) -> None:
-        self.mailbox.set_state("running")
-        self.on_start()
+        self.mailbox.open(self.on_start)
 
     @property
     def actor_ref(self) -> pykka.ActorRef[Self]:

@@ -11,6 +11,8 @@ import asyncio
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal
 
+from pykka.messages import _ActorStop
+
 from tagwright.runtime.errors import OutcomeUnknown, Refusal, Unavailable
 from tagwright.runtime.messages import Message
 from tagwright.runtime.reply import Reply
@@ -76,8 +78,7 @@ class Mailbox:
     ) -> asyncio.Future[Any]:
         """Queue a message and await its answer. One whose asker gave up is never handled."""
         reply = self._actor._create_future()
-        timer = self._actor.clock.call_later(timeout_s, self._time_out, reply, timeout_s)
-        reply.future.add_done_callback(lambda _: timer.cancel())
+        self._set_deadline(reply, timeout_s)
         self.post(message, reply, urgent=urgent)
         return reply.future
 
@@ -93,6 +94,15 @@ class Mailbox:
             dispatcher = self._actor.supervisor.dispatcher
             dispatcher.queue.append((self._deliver, message, reply))
             dispatcher.wake()
+
+    def open(self, start: Callable[[], None]) -> None:
+        """Take messages again. Those that `start` brings about wait until it has returned."""
+        self.set_state("running")
+        self._holds += 1
+        try:
+            start()
+        finally:
+            self._holds -= 1
 
     def set_state(self, state: State) -> None:
         self._holds += (state != "running") - (self.state != "running")
@@ -140,12 +150,22 @@ class Mailbox:
         self._actor.supervisor.restart(self._actor, error)
         return OutcomeUnknown(f"{self._actor.path} had an internal error and is being restarted")
 
+    def _set_deadline(self, reply: Reply, timeout_s: float) -> None:
+        timer = self._actor.clock.call_later(timeout_s, self._time_out, reply, timeout_s)
+        reply.future.add_done_callback(lambda _: timer.cancel())
+
     def _time_out(self, reply: Reply, timeout_s: float) -> None:
         reply.fail(OutcomeUnknown(f"{self._actor.path} did not answer within {timeout_s:g} s"))
 
     # Pykka's `ActorRef` uses the mailbox through these two.
 
     def put(self, envelope: Any, /) -> None:
+        if isinstance(envelope.message, _ActorStop):
+            self._actor.stop()
+            envelope.reply_to.set()
+            return
+        if envelope.reply_to is not None:
+            self._set_deadline(envelope.reply_to, ASK_TIMEOUT_S)
         self.post(envelope.message, envelope.reply_to)
 
     def is_set(self) -> bool:

@@ -35,6 +35,8 @@ class FrozenMap(dict[str, Any]):
 
 
 EMPTY = FrozenMap()
+# Any key that could be packed is read back, or one odd row would keep the whole store from opening.
+_FROZEN = {"use_list": False, "object_hook": FrozenMap, "strict_map_key": False}
 
 
 # msgspec writes the same bytes as msgpack in a third of the time, and every run's record is packed.
@@ -43,17 +45,17 @@ pack: Callable[[Any], bytes] = msgspec.msgpack.Encoder().encode
 
 def round_trip(message: Message) -> Message:
     """Raises for a message that holds anything but msgpack's own types."""
-    copy: Message = unpack(msgpack.packb(message))
+    copy: Message = msgpack.unpackb(msgpack.packb(message), **_FROZEN | {"strict_map_key": True})
     return copy
 
 
 def unpack(packed: bytes) -> Any:
-    return msgpack.unpackb(packed, use_list=False, object_hook=FrozenMap)
+    return msgpack.unpackb(packed, **_FROZEN)
 
 
 def unpack_all(packed: bytes | bytearray) -> list[Any]:
     """The values that were packed one after another."""
-    unpacker = msgpack.Unpacker(use_list=False, object_hook=FrozenMap, max_buffer_size=len(packed) + 1)
+    unpacker = msgpack.Unpacker(max_buffer_size=len(packed) + 1, **_FROZEN)
     unpacker.feed(packed)
     return list(unpacker)
 

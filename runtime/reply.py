@@ -18,6 +18,8 @@ class Reply(pykka.Future[Any]):
         self.future: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
 
     def get(self, *, timeout: float | None = None) -> Any:
+        if self._get_hook is not None:
+            return super().get(timeout=timeout)
         if not self.future.done():
             raise pykka.Timeout("the reply has not come yet: await it")
         return self.future.result()

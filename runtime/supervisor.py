@@ -62,10 +62,8 @@ class Supervisor:
         failures = self.failures.pop(actor.path, None)
         if failures is not None and failures.timer is not None:
             failures.timer.cancel()
-        halted = actor.mailbox.state == "restarting"
         actor.mailbox.set_state("stopped")
-        if not halted:
-            self._halt(actor)
+        self._halt(actor)
 
     async def stop_all(self, timeout_s: float) -> None:
         """Stop the actors, newest first, and give their tasks a while to clean up."""

@@ -5,11 +5,14 @@ deepen the stack, and every receiver gets a topic's messages in order.
 """
 
 import asyncio
+import logging
 from collections.abc import Callable
 from typing import Protocol
 
 from tagwright.runtime.dispatcher import Dispatcher
 from tagwright.runtime.messages import Message
+
+log = logging.getLogger(__name__)
 
 WAITING_LIMIT = 20_000
 GROUP_SIZE = 40  # receivers served between two looks at the time slice
@@ -88,4 +91,7 @@ class Topic:
 
 def _deliver(message: Message, group: tuple[Receiver, ...]) -> None:
     for receiver in group:
-        receiver.tell(message)
+        try:
+            receiver.tell(message)
+        except Exception:
+            log.exception("Internal error in a listener")

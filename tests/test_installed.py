@@ -68,6 +68,7 @@ def files_in(folder):
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 async def test_a_register_makes_a_workflow_write_another_and_the_run_outlives_kill_9(source, tmp_path):
+    pytest.importorskip("setuptools", minversion="77")
     command = install(source, tmp_path)
     async with ModbusSimulator() as plc:
         (tmp_path / "plant.yaml").write_text(PLANT % plc.port)

@@ -82,15 +82,23 @@ class Plant:
     def write(self, path: str, value: Any, cause: Cause) -> "asyncio.Future[None] | None":
         """Write a frozen value. Gives a future if that has to wait, as it does for a device."""
         tag = self.tags.get(path)
+        # Writes to a device are audited on their way to it, whoever makes them.
         audit_here = (tag is None or tag.device is None) and is_audited(cause)
+
+        def audit(error: BaseException | str | None) -> None:
+            self.audit.note(cause, "tag.write", path, value=value, error=str(error) if error else None)
+
+        message = ("write", value, cause, self.clock.now())
         try:
-            waiting: asyncio.Future[None] | None = self.tag(path).mailbox.call(
-                ("write", value, cause, self.clock.now())
-            )
+            waiting: asyncio.Future[None] | None = self.tag(path).mailbox.call(message)
         except Refusal as refusal:
             if audit_here:
-                self.audit.note(cause, "tag.write", path, value=value, error=str(refusal))
+                audit(refusal)
             raise
-        if audit_here:
-            self.audit.note(cause, "tag.write", path, value=value)
+        if audit_here and waiting is None:
+            audit(None)
+        elif audit_here and waiting is not None:
+            waiting.add_done_callback(
+                lambda done: audit("cancelled" if done.cancelled() else done.exception())
+            )
         return waiting

@@ -4,12 +4,15 @@ Each is packed once. The bytes go into the next journal block, which makes them 
 their owner, which makes them findable. Pages become segments at a checkpoint.
 """
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from tagwright.runtime.messages import pack
 from tagwright.runtime.store.segments import Retention, Segment, class_of
+
+log = logging.getLogger(__name__)
 
 # The owner ("workflow/oven-hot"), a unique id, the wall time, one bit of a byte to search by, and the rest.
 Record = tuple[Any, ...]
@@ -18,6 +21,7 @@ OWNER, ID, TIME, FLAG = range(4)
 PAGE_BYTES = 32 << 10
 MAX_RECORD_BYTES = 1 << 20
 MAX_UNSAVED_BYTES = 32 << 20
+UNPACKABLE = (TypeError, ValueError, OverflowError, RecursionError)
 
 
 class Page:
@@ -43,6 +47,7 @@ class History:
         self.pending: list[Record] = []
         self.last_id = 0
         """A recent one, if not the very newest."""
+        self._latest_time = 0.0
         self.block = bytearray()
         self.pages: dict[str, list[Page]] = {}
         self.folded: Counter[tuple[str, int]] = Counter()
@@ -55,6 +60,7 @@ class History:
         if not self.pending:
             return
         self.last_id = max(self.last_id, self.pending[-1][ID])
+        self._latest_time = max(self._latest_time, self.pending[-1][TIME])
         if len(self.block) > MAX_UNSAVED_BYTES:
             self._fold(self.pending)
         else:
@@ -67,14 +73,15 @@ class History:
         for record in remaining:
             try:
                 data = pack(record)
-            except (TypeError, ValueError, OverflowError):
-                data = pack(self._shrink(record))
+            except UNPACKABLE:
+                if not (data := self._shrunk(record)):
+                    continue
             page = open_pages.get(record[0])
             if page is None or (size := page.size + len(data)) > PAGE_BYTES:
                 if len(block) > MAX_UNSAVED_BYTES:
                     return self._fold([record, *remaining])
-                if len(data) > MAX_RECORD_BYTES:
-                    data = pack(self._shrink(record))
+                if len(data) > MAX_RECORD_BYTES and not (data := self._shrunk(record)):
+                    continue
                 page, size = self._turn_page(record[OWNER], record[ID]), len(data)
             block += data
             page.records.append(data)
@@ -85,6 +92,15 @@ class History:
             elif record[1] < page.first_id:
                 page.first_id = record[1]
             page.flags |= record[3]
+
+    def _shrunk(self, record: Record) -> bytes:
+        """Empty if a bug has spoilt the record. It is then counted, and holds up no other."""
+        try:
+            return pack(self._shrink(record))
+        except UNPACKABLE:
+            log.exception("Internal error: a record of %s cannot be stored", record[OWNER])
+            self._fold([record])
+            return b""
 
     def _fold(self, records: Iterable[Record]) -> None:
         self.folded.update((record[OWNER], record[FLAG]) for record in records)
@@ -104,7 +120,8 @@ class History:
     def hand_over(self, owner: str, block: int, now: float) -> list[tuple[str, Segment, bytes]]:
         """Close an owner's pages for the writer. They stay readable until `forget`."""
         self._open_pages.pop(owner, None)
-        filings = []
+        # A clock that has fallen back to 1970 must not make today's records look old.
+        now, filings = max(now, self._latest_time), []
         for position, page in enumerate(self.pages.get(owner, ())):
             page.handed_in = block
             filings.append((owner, page.segment(block, position, now), page.data()))

@@ -36,6 +36,7 @@ class Search:
         self._now = now
 
     def owners(self, *classes: str) -> list[str]:
+        self._history.seal()
         everyone = self._shelves.keys() | self._history.pages.keys()
         return [owner for owner in everyone if class_of(owner) in classes]
 

@@ -110,6 +110,7 @@ class Shelving:
                 first_id=min(small.first_id, segment.first_id),
                 last_id=max(small.last_id, segment.last_id),
                 records=small.records + segment.records,
+                filed_at=max(small.filed_at, segment.filed_at),
                 flags=small.flags | segment.flags,
             )
         value = self._compressor.compress(data)

@@ -6,16 +6,21 @@ import logging
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
+import lmdb
+import pykka
+import zstandard
+
 from tagwright.runtime.clock import Clock
-from tagwright.runtime.errors import Unavailable
+from tagwright.runtime.errors import Refusal, Unavailable
 from tagwright.runtime.messages import pack, unpack_all
 from tagwright.runtime.store.checkpoint import Checkpoint
 from tagwright.runtime.store.database import Database
-from tagwright.runtime.store.history import OWNER, History, Record
+from tagwright.runtime.store.history import OWNER, UNPACKABLE, History, Record
 from tagwright.runtime.store.search import Search
 from tagwright.runtime.store.segments import Retention, read_shelves
 from tagwright.runtime.store.table import Table
@@ -62,7 +67,11 @@ class Store:
         """How long the oldest change in the last commit may have waited for the disk."""
 
         self._block = self._journal_bytes = self._rewritten_bytes = 0
-        self.history.last_id = self._replay()
+        try:
+            self.history.last_id = self._replay()
+        except (lmdb.Error, zstandard.ZstdError) as error:
+            database.close()
+            raise Refusal(f"the store in {folder} is damaged ({error}): restore a backup") from None
         self.ids = itertools.count(self.history.last_id + 1)
         self.next_id: Callable[[], int] = self.ids.__next__
 
@@ -130,9 +139,10 @@ class Store:
             await self.commit()
         except Unavailable as error:
             log.error("The last changes are lost: %s", error)
-        await asyncio.to_thread(self._writer.stop)
-        self._timer.cancel()
-        self._database.close()
+        # A writer that hangs on its disk keeps the database, and the folder's lock, until the process ends.
+        with suppress(pykka.Timeout):
+            await asyncio.to_thread(lambda: self._writer.stop(timeout=STALLED_AFTER_S))
+            self._database.close()
 
     def catch_up(self, worked_s: float, more_waits: bool) -> None:
         # Control comes first: records are packed when a burst is over, unless it is a long one.
@@ -200,7 +210,8 @@ class Store:
             self._writer.tell(self._batch)
 
     def _from_writer(self, receipt: Receipt) -> None:
-        self._loop.call_soon_threadsafe(self._committed, receipt)
+        with suppress(RuntimeError):  # The loop may have closed while the disk hung.
+            self._loop.call_soon_threadsafe(self._committed, receipt)
 
     def _committed(self, receipt: Receipt) -> None:
         assert self._batch is not None
@@ -227,22 +238,24 @@ class Store:
             self._checkpoint = None
         _release(self._batch_waiters, None)
         overdue = monotonic() - self._gathering_since > COMMIT_EVERY_S
-        if self._waiters or (not self._closing and (overdue or self.is_behind())):
+        folded = self.history.folded
+        if self._waiters or (not self._closing and (overdue or folded or self.is_behind())):
             self._send()
-        if self.history.folded:
+        # Only into an empty buffer, or the counts would be folded in their turn.
+        if folded and not self.history.block:
             self.on_recovered()
 
 
 def _pack_block(last_id: int, closed: bool, records: bytearray, changes: dict[str, dict[str, Any]]) -> bytes:
     try:
         return pack((last_id, closed, records, changes))
-    except (TypeError, ValueError, OverflowError):
+    except UNPACKABLE:
         # One row that a bug has spoilt must not keep everything else off the disk.
         for name, rows in changes.items():
             for key, value in list(rows.items()):
                 try:
                     pack((key, value))
-                except (TypeError, ValueError, OverflowError):
+                except UNPACKABLE:
                     log.exception("Internal error: the row %r of %r cannot be stored", key, name)
                     del rows[key]
         return pack((last_id, closed, records, changes))

@@ -47,7 +47,7 @@ class Writer(pykka.ThreadingActor):
         self._retention = retention
         self._computed = computed
         self._done = done
-        self._compressor = zstandard.ZstdCompressor(level=1)
+        self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
 
     def on_receive(self, message: Batch) -> None:
         try:

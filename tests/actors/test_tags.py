@@ -46,6 +46,7 @@ async def test_a_device_tag_updates_on_another_value_or_quality(plant, plc):
     [
         ("Temp", [0.1, 0.2, 0.29, 0.3, 0.11, 0.1], [0.1, 0.3, 0.1]),
         ("Temp", [100000.1, 100000.2, 100000.3, 100000.5], [100000.1, 100000.3, 100000.5]),
+        ("Speed", [2**60, 2**60 + 4, 2**60 + 5], [2**60, 2**60 + 5]),
         ("Tiny", [1e-13, 1.05e-13, 3e-13], [1e-13, 3e-13]),
     ],
 )
@@ -59,14 +60,13 @@ async def test_the_deadband_is_measured_from_the_last_update(plant, plc, path, r
 
 
 async def test_an_uncertain_value_is_used_and_a_bad_one_is_not(plant, plc):
-    await plant.start(
-        f"""{PLANT}
+    workflow = """
     workflows:
       - name: Use
-        triggers: [{{kind: tagChange, path: Temp}}]
-        steps: [{{kind: log, message: "{{{{ tag('Temp') }}}} {{{{ quality }}}}"}}]
-    """.replace("{{ quality }}", "{{ quality('Temp') }}")
-    )
+        triggers: [{kind: tagChange, path: Temp}]
+        steps: [{kind: log, message: "{{ tag('Temp') }} {{ quality('Temp') }}"}]
+    """
+    await plant.start(PLANT + workflow)
     for reading in [(1.5, "uncertain"), (None, "bad")]:
         plc.set("Temp", *reading)
         await plant.advance(0)
@@ -233,9 +233,8 @@ async def test_the_next_step_reads_what_was_written_even_within_the_deadband(pla
     assert [link["kind"] for link in cause] == ["workflow", "user"] and cause[0]["runId"] == run["id"]
     by_person, to_device = await audited(plant)
     assert (by_person["target"], by_person["result"]) == ("Any", "succeeded")
-    assert [to_device[name] for name in ("who", "target", "value", "at", "correlationId")] == [
-        *("workflow:set", "Speed", 11, "2027-01-04T08:00:02.000Z", f"run-{run['id']}")
-    ]
+    assert (to_device["who"], to_device["target"], to_device["value"]) == ("workflow:set", "Speed", 11)
+    assert (to_device["at"], to_device["correlationId"]) == ("2027-01-04T08:00:02.000Z", f"run-{run['id']}")
 
 
 async def test_a_persons_write_that_has_to_wait_is_audited_with_its_real_result(plant):

@@ -29,14 +29,16 @@ async def test_a_record_says_what_ran_why_and_with_which_result(plant):
     at = "2027-01-04T08:00:00.000Z"
     detail = run.pop("detail")
     assert run == {
-        **{
-            "id": run["id"],
-            "workflow": "copy",
-            "trigger": "tagChange",
-            "outcome": "succeeded",
-            "error": None,
-        },
-        **{"requestedBy": None, "scheduledFor": None, "startedAt": at, "finishedAt": at, "durationMs": 0},
+        "id": run["id"],
+        "workflow": "copy",
+        "trigger": "tagChange",
+        "outcome": "succeeded",
+        "error": None,
+        "requestedBy": None,
+        "scheduledFor": None,
+        "startedAt": at,
+        "finishedAt": at,
+        "durationMs": 0,
     }
     assert detail["writes"] == [{"path": "Out", "value": {"lot": [1]}, "applied": True, "error": None}]
     assert (detail["logs"], [step["kind"] for step in detail["steps"]]) == (["copied"], ["write", "log"])
