@@ -45,7 +45,9 @@ def run_workflow_in_run(
 ) -> Awaitable[Any] | None:
     run.trail.append((" request", {"workflow": name, "parameters": clipped(parameters)}))
     if scope.trial is None:
-        return call_workflow(scope.plant, name, parameters, run.cause, wait=wait)
+        ticket = scope.workflow.tickets.get(run.ticket or 0) if scope.workflow else None
+        callers = ticket.callers if ticket else ()
+        return call_workflow(scope.plant, name, parameters, run.cause, wait=wait, callers=callers)
     find_workflow(scope.plant, name)
     return _at_once(scope.trial.answer(kept_as, name, scope.address, needed=bool(kept_as))) if wait else None
 

@@ -38,20 +38,20 @@ class FailureTag:
     def __init__(self, owner: Actor, plant: "Plant", path: str) -> None:
         self._owner = owner
         self._plant = plant
-        self._path = path
+        self.path = path
         self._wanted: tuple[bool, Cause] | None = None
         self._task: asyncio.Task[None] | None = None
 
     def follow(self, failed: bool, cause: Cause) -> None:
         self._wanted = failed, cause
-        tag = self._plant.tags.get(self._path)
+        tag = self._plant.tags.get(self.path)
         if tag is None or (self._task is not None and not self._task.done()):
             return
         if tag.device is not None:
             self._task = self._plant.supervisor.spawn(self._owner, self._update_device(tag, tag.device))
         elif _differs(tag, failed):
             try:
-                self._plant.write(self._path, failed, cause)
+                self._plant.write(self.path, failed, cause)
             except Refusal as refusal:
                 self._complain(refusal)
 
@@ -60,7 +60,7 @@ class FailureTag:
             await device.until_online()
             wanted, self._wanted = self._wanted, None
             try:
-                if _differs(tag, wanted[0]) and (sent := self._plant.write(self._path, *wanted)) is not None:
+                if _differs(tag, wanted[0]) and (sent := self._plant.write(self.path, *wanted)) is not None:
                     await sent
             except DeviceTrouble:
                 self._wanted = self._wanted or wanted

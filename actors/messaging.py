@@ -42,7 +42,7 @@ class _Answerer(_Admitted):
             self.on_reply(None)
         elif not self.answer.done():
             reason = shape.extra_of(record)["error"]
-            self.answer.set_exception(Refusal(f'Message "{self._name}" handler failed: {reason}'))
+            self.answer.set_exception(self.failure(f'Message "{self._name}" handler failed: {reason}'))
 
 
 class Request(NamedTuple):
@@ -67,13 +67,9 @@ class Messages:
 
     def request(self, name: str, payload: Any, cause: Cause, timeout_ms: float | None = None) -> Request:
         """Every listener gets it, and the first that admits it answers."""
-        listeners, event, answerer = (
-            self._in_order(name),
-            message_event(name, payload, cause),
-            _Answerer(name),
-        )
-        waits = self._plant.service(Waits)
-        if (first := next((each for each in listeners if each.admits()), None)) is not None:
+        listeners, event = self._in_order(name), message_event(name, payload, cause)
+        answerer, waits = _Answerer(name), self._plant.service(Waits)
+        if (first := next((each for each in listeners if each.refusal() is None), None)) is not None:
             waits.add(cause[0], first.workflow.path, answerer.answer)
         else:
             for listener in listeners:  # It may be busy only because it is waiting for the sender.
@@ -101,12 +97,12 @@ class Messages:
     def _deliver(listeners: list["MessageReceived"], event: Event, answerer: Ticket | None) -> int:
         recipients = 0
         for listener in listeners:
-            number = None
-            if listener.admits():
-                number = listener.workflow.issue(_Admitted() if recipients or answerer is None else answerer)
-                recipients += 1
-            # One that does not admit it still gets it, to record the skip.
+            if (refusal := listener.refusal()) is not None:
+                listener.mailbox.tell(("refused", event, refusal))
+                continue
+            number = listener.workflow.issue(_Admitted() if recipients or answerer is None else answerer)
             listener.mailbox.tell(("message", event, number))
+            recipients += 1
         return recipients
 
 

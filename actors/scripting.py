@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import Field, ValidationInfo, model_validator
 
 from tagwright.actors.exchanges import request_in_run, run_workflow_in_run, send_in_run
+from tagwright.actors.outage import DeviceTrouble
 from tagwright.actors.plant.known import known
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.records.shape import clipped
@@ -100,14 +101,14 @@ class _ScriptRun(asyncio.Future[None]):
         return super().cancel(msg)
 
     def take(self, outcome: Outcome) -> None:
-        run, self.job = self.run, None
+        run, job, self.job = self.run, self.job, None
         error, value, logs, notes = outcome
         if logs:
             run.trail += [(" log", line) for line in logs]
         try:
             run.progress.check_cancelled()
             if error is not None:
-                run.note_failure(self.scope.address, refusal := Refusal(error))
+                run.note_failure(self.scope.address, refusal := self._refusal(error, job))
                 raise refusal
             if value is not None and not run.progress.replied:
                 run.progress.fields["value"] = clipped(value)
@@ -120,6 +121,14 @@ class _ScriptRun(asyncio.Future[None]):
             return self.set_result(None)
         self.notes = asyncio.ensure_future(waiting)
         self.notes.add_done_callback(self._end_with)
+
+    def _refusal(self, error: str, job: Job | None) -> Refusal:
+        """If it read a tag of a device that was away, a `finally` must try again when that returns."""
+        for path in job.script.last_read if job else ():
+            device = tag.device if (tag := self.scope.plant.tags.get(path)) else None
+            if device is not None and (not device.online or device in self.run.progress.away):
+                return DeviceTrouble(error, device)
+        return Refusal(error)
 
     def _end_with(self, notes: asyncio.Future[None]) -> None:
         if notes.cancelled():

@@ -76,7 +76,7 @@ class WebClient:
                 ) as response,
             ):
                 content = await _content_of(response)
-        except (TimeoutError, httpx.HTTPError, httpx.InvalidURL, Refusal) as error:
+        except (TimeoutError, httpx.HTTPError, httpx.InvalidURL, UnicodeError, Refusal) as error:
             cause = f"timed out after {timeout_s:g} s" if isinstance(error, TimeoutError) else _deepest(error)
             message = f"{method} {public_url(url)} failed: {cause}"
             if went_out and method not in SAFE_TO_REPEAT:

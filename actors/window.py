@@ -37,8 +37,9 @@ class Window:
     @classmethod
     def kept(cls, plant: Plant, workflow: str, identity: str, shape: WindowShape) -> "Window":
         """The stored window of one step. A step whose `identity` has changed starts with an empty one."""
-        name = hashlib.sha256(identity.encode()).hexdigest()[:16]
-        return plant.service(WorkflowState).own(workflow, f"window {name}", lambda table: cls(shape, table))
+        name = f"window {hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+        state = plant.service(WorkflowState)
+        return state.own(workflow, name, lambda: cls(shape, state.table(workflow, name)))
 
     def add(self, at: float, number: float | None) -> FrozenMap | None:
         """Gives a sliding window as it now stands, or a tumbling one that has just closed, or else None.
@@ -57,14 +58,17 @@ class Window:
                 closed = self._close()
             if math.floor(at / span_s) < period:
                 number = None
+        elif span_s is not None:
+            start = round(newest - span_s, 6)
+            self._drop(bisect.bisect_right(self._by_time, (start, math.inf)))
+            if at <= start:
+                number = None
+        elif size is not None and number is not None:
+            self._drop(len(self._by_time) + 1 - size)
         if number is not None:
             self._insert(at, number)
         if tumbling:
             return self._close() if len(self._by_time) == size else closed
-        if span_s is not None:
-            self._drop(bisect.bisect_right(self._by_time, (round(newest - span_s, 6), math.inf)))
-        elif size is not None:
-            self._drop(len(self._by_time) - size)
         return self.summary() if self._by_time else None
 
     def remove(self, at: float) -> None:
@@ -85,8 +89,7 @@ class Window:
         return FrozenMap(avg=average, min=sizes[0], max=sizes[-1], sum=total, count=len(sizes))
 
     def _insert(self, at: float, number: float) -> None:
-        if len(self._by_time) > MAX_VALUES:
-            self._drop(1)
+        if len(self._by_time) >= MAX_VALUES:
             raise Refusal(f"a window holds {MAX_VALUES:,} values: make it shorter")
         self._serial += 1
         # A window by count goes by arrival, so that a clock set back cannot freeze it.

@@ -13,7 +13,6 @@ from tagwright.actors.window import MAX_VALUES, Window, WindowShape
 from tagwright.actors.workflow.run import Run, Step, Stopped
 from tagwright.actors.workflow.scope import Scope
 from tagwright.runtime.errors import Refusal
-from tagwright.runtime.messages import EMPTY
 from tagwright.runtime.model import Period
 
 
@@ -46,7 +45,7 @@ class AggregateSpec(StepSpec):
             metadata = about if isinstance(about := event.get("_metadata"), dict) else event
             at = _time_of(metadata, event) or run.world.clock.now()
             number = None
-            if metadata.get("action") == "Remove":
+            if metadata is not event and metadata.get("action") == "Remove":
                 window.remove(at)
             elif metadata.get("quality") != "bad" and (number := as_number(value := evaluate(run))) is None:
                 raise Refusal(f"aggregate needs a number, not {shown(value)}")
@@ -58,7 +57,7 @@ class AggregateSpec(StepSpec):
         return aggregate
 
 
-def _time_of(metadata: Mapping[str, Any], event: Mapping[str, Any] = EMPTY) -> float | None:
+def _time_of(metadata: Mapping[str, Any], event: Mapping[str, Any]) -> float | None:
     given = metadata.get("timestamp") or event.get("scheduledFor")
     try:
         return None if given is None else datetime.fromisoformat(given).timestamp()

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Iterator
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -10,7 +10,7 @@ from tagwright.actors.expressions import compile_value, shown
 from tagwright.actors.records.shape import MAX_TRAIL
 from tagwright.actors.steps.step import Steps, StepSpec, Value, VariableName
 from tagwright.actors.workflow.run import Aborted, Run, Step
-from tagwright.actors.workflow.scope import Scope, perform
+from tagwright.actors.workflow.scope import Scope, forgiven, perform
 from tagwright.runtime.errors import Refusal
 from tagwright.runtime.messages import FrozenMap
 
@@ -19,9 +19,13 @@ YIELD_EVERY = 500
 _CUT = (" log", f"(a record keeps {MAX_TRAIL:,} entries, so some rounds of a forEach are left out here)")
 
 
-class ForEachSpec(StepSpec):
-    has_steps: ClassVar[bool] = True
+def _pause(run: Run) -> Awaitable[None]:
+    """Or a long list would hold up the whole plant."""
+    run.progress.is_pausing = True
+    return asyncio.sleep(0)
 
+
+class ForEachSpec(StepSpec):
     kind: Literal["forEach"]
     items: Value
     as_: VariableName = Field("item", alias="as")
@@ -29,6 +33,8 @@ class ForEachSpec(StepSpec):
 
     def compile(self, scope: Scope) -> Step:
         evaluate, body, name = compile_value(self.items), scope.steps(self.steps, "steps"), self.as_
+        if self.on_error == "continue":
+            body = forgiven(body)  # with the next item
 
         def rounds(items: tuple[Any, ...], run: Run) -> Iterator[Step]:
             progress = run.progress
@@ -38,7 +44,7 @@ class ForEachSpec(StepSpec):
                 if progress.iterations > MAX_ITERATIONS:
                     raise Aborted(f"a run may go through {MAX_ITERATIONS:,} items")
                 if progress.iterations % YIELD_EVERY == 0:
-                    yield lambda _: asyncio.sleep(0)  # or a long list would hold up the whole plant
+                    yield _pause
                 if len(run.trail) > MAX_TRAIL:
                     run.trail[MAX_TRAIL:] = [_CUT]
                 run.assign({"index": index, name: item})

@@ -1,6 +1,6 @@
 """`if`: one of two lists of steps."""
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -11,8 +11,6 @@ from tagwright.actors.workflow.scope import Scope
 
 
 class IfSpec(StepSpec):
-    has_steps: ClassVar[bool] = True
-
     kind: Literal["if"]
     condition: Condition
     then: Steps = ()

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -20,8 +20,6 @@ def _steps_of(branch: Any) -> Any:
 
 
 class ParallelSpec(StepSpec):
-    has_steps: ClassVar[bool] = True
-
     kind: Literal["parallel"]
     branches: tuple[Annotated[Steps, BeforeValidator(_steps_of)], ...] = Field(max_length=1000)
     timeout_ms: Period | None = None

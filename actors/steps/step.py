@@ -31,7 +31,6 @@ class Retry(Model):
 
 
 class StepSpec(Model):
-    has_steps: ClassVar[bool] = False
     notes_itself: ClassVar[bool] = False
     """Whether the step adds its own entries and failures to the run's trail, to save time."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable
 from itertools import islice
-from typing import ClassVar, Literal
+from typing import Literal
 
 from tagwright.actors.expressions import compile_condition
 from tagwright.actors.steps.step import Condition, Steps, StepSpec
@@ -17,8 +17,6 @@ class Case(Model):
 
 
 class SwitchSpec(StepSpec):
-    has_steps: ClassVar[bool] = True
-
     kind: Literal["switch"]
     cases: tuple[Case, ...]
     default: Steps = ()

@@ -68,8 +68,7 @@ class WriteSpec(WaitingStepSpec):
             except Refusal as refusal:
                 run.note_failure(scope.address, refusal)
                 raise
-            if scope.trial is None:
-                _check_all(scope, writes, run)
+            _check_all(scope, writes, run)
             return perform((partial(write_in_turn, scope, path, value) for path, value in writes), run)
 
         return write_all
@@ -94,7 +93,11 @@ def _check_target(
 def _check_all(scope: Scope, writes: Sequence[tuple[str, Any]], run: Run) -> None:
     for path, value in writes if len(writes) > 1 else ():
         try:
-            scope.plant.tag(path).check_write(value, run.cause)
+            tag = scope.plant.tag(path)
+            if scope.trial is None:
+                tag.check_write(value, run.cause)
+            else:
+                tag.accept(value)  # A trial needs no device.
         except Withheld:
             pass
         except Refusal as refusal:

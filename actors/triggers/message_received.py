@@ -30,17 +30,23 @@ class MessageReceivedSpec(TriggerSpec):
 
 
 class MessageReceived(Trigger[MessageReceivedSpec]):
+    """Takes `("message", event, ticket number)` and `("refused", event, reason)`."""
+
     def on_start(self) -> None:
         self.plant.service(Messages).listen(self.spec.name, self)
 
     def on_stop(self) -> None:
         self.plant.service(Messages).leave(self.spec.name, self)
 
-    def admits(self) -> bool:
-        return self.workflow.admits(self.key)
+    def refusal(self) -> str | None:
+        return self.workflow.backlog.refusal(self.key)
 
     def on_receive(self, message: Message) -> None:
-        self.target.tell(("event", self.key, *message[1:]))
+        if message[0] == "refused":  # The sender has not counted it, so it must not run after all.
+            self.workflow.skip(("event", self.key, message[1], None), message[2])
+        else:
+            self.target.tell(("event", self.key, *message[1:]))
 
     def on_dropped(self, message: Message, reason: str) -> None:
-        self.workflow.skip(("event", self.key, *message[1:]), reason)
+        number = message[2] if message[0] == "message" else None
+        self.workflow.skip(("event", self.key, message[1], number), reason)

@@ -9,7 +9,7 @@ from tagwright.actors.causes import MAX_DEPTH, Cause, links, loop_in, root
 from tagwright.actors.failure_tag import FailureTag
 from tagwright.actors.records import shape
 from tagwright.actors.records.shape import FAILED, SUCCEEDED
-from tagwright.actors.workflow.backlog import Backlog
+from tagwright.actors.workflow.backlog import CHANGED, Backlog
 from tagwright.actors.workflow.chain import Chain, Chains
 from tagwright.actors.workflow.ending import error_of, record_of
 from tagwright.actors.workflow.run import Event, Run
@@ -46,7 +46,7 @@ class WorkflowActor(Actor):
     A run that never waits begins and ends inside that one message. One that does becomes a `WaitingRun`.
     """
 
-    __slots__ = ("_bench", "_busy", "_chains", "_failure_tag")
+    __slots__ = ("_bench", "_busy", "_failure_tag", "chains")
 
     mailbox_limit = 100_000
 
@@ -59,7 +59,7 @@ class WorkflowActor(Actor):
         self.waiting: WaitingRun | None = None
         self.backlog = Backlog(self)
         self.tickets: dict[int, Ticket] = {}
-        self._chains: dict[str, Chain] = {}
+        self.chains: dict[str, Chain] = {}
         self._compiler: Chains | None = None
         self._failure_tag: FailureTag | None = None
         self._busy = False
@@ -75,47 +75,40 @@ class WorkflowActor(Actor):
         self.backlog.drop("the workflow was stopped")
 
     def define(self, spec: WorkflowSpec | None) -> None:
-        """Pausing and resuming leave a waiting run alone. Any other change cancels it."""
+        """Pausing leaves a waiting run alone, and saving the same again the queue too. A change ends both."""
         old, self.spec = self.spec, spec
         self.stop_triggers()
-        if old is not None:
-            if spec is not None and spec.model_dump(exclude={"enabled"}) == old.model_dump(
-                exclude={"enabled"}
-            ):
-                self.backlog.drop("the workflow was paused")
-            else:
-                self.interrupt(f"the workflow was {'changed' if spec else 'deleted'}")
-        self._chains.clear()
-        self._compiler = Chains(spec, Scope(self.plant, self)) if spec else None
-        self._failure_tag = (
-            FailureTag(self, self.plant, spec.failure_tag) if spec and spec.failure_tag else None
-        )
-        if spec is None or self._compiler is None:
+        if old is None:
+            self._compile()
+        elif spec is None or not old.has_same_work_as(spec):
+            self.interrupt(CHANGED if spec else "the workflow was deleted")
+            self._compile()
+        elif old.enabled != spec.enabled:
+            self.backlog.drop("the workflow was paused")
+            self._compile()
+        if old is not None or spec is None:
             self.mailbox.post(("next",), urgent=True)
-        elif spec.enabled:
+        if spec is not None and spec.enabled and self._compiler is not None and not self.plant.stopping:
             for index, trigger in enumerate(spec.triggers):
                 if trigger.enabled:
-                    key = self._register(self._compiler.of_trigger(index))
-                    self.triggers[index] = trigger.actor(self, index, key)
+                    self.triggers[index] = trigger.actor(self, index, self._compiler.key(index))
             for actor in self.triggers.values():
                 self.supervisor.start(actor)
 
-    def _register(self, chain: Chain) -> str:
-        # Unique, so that an event from before a change can never start a chain from after it.
-        key = f"{chain.kind}/{next(_serials)}"
-        self._chains[key] = chain
-        return key
+    def _compile(self) -> None:
+        spec = self.spec
+        self._compiler = Chains(spec, Scope(self.plant, self)) if spec else None
+        self.chains = self._compiler.by_key if self._compiler else {}
+        # The same tag keeps its follower, which may still have to bring a device up to date.
+        if self._failure_tag is not None and self._failure_tag.path != (spec and spec.failure_tag):
+            self._failure_tag = None
+        if self._failure_tag is None and spec is not None and spec.failure_tag is not None:
+            self._failure_tag = FailureTag(self, self.plant, spec.failure_tag)
 
     def key_by_hand(self, trigger: int | None) -> str:
-        """The chain for firing one trigger, or for Run now. It is compiled when first needed."""
+        """The chain for firing one trigger, or for Run now."""
         assert self._compiler is not None
-        key = "manual/all" if trigger is None else f"{self._compiler.kind_of(trigger)}/hand{trigger}"
-        if key not in self._chains:
-            compiler = self._compiler
-            self._chains[key] = (
-                compiler.of_all() if trigger is None else compiler.of_trigger(trigger, by_hand=True)
-            )
-        return key
+        return self._compiler.key(trigger, by_hand=True)
 
     def stop_triggers(self, keep_kind: str | None = None) -> None:
         for index, trigger in list(self.triggers.items()):
@@ -129,20 +122,16 @@ class WorkflowActor(Actor):
 
     def admits(self, key: str) -> bool:
         """Whether an event for this chain would run, now or after a wait in the queue."""
-        chain = self._chains.get(key)
-        if chain is None or self.mailbox.state == "stopped":
-            return False
-        is_waiting = self.waiting is not None and not self.waiting.is_over()
-        return not (is_waiting and chain.when_busy == "skip") and len(self.backlog) < chain.queue_limit
+        return self.mailbox.state != "stopped" and self.backlog.refusal(key) is None
 
     def on_receive(self, message: Message) -> Any:
         if self._busy or message[0] != "event":
             return self._receive_otherwise(message)
         _, key, event, ticket = message
         try:
-            chain = self._chains[key]
+            chain = self.chains[key]
         except KeyError:
-            return self.skip(message, "the workflow was changed")
+            return self.skip(message, CHANGED)
         bench, steps = self._bench, chain.steps
         now, ids, record = bench.tools
         run, bench.spare_run = bench.spare_run or Run(self.plant), None
@@ -181,8 +170,8 @@ class WorkflowActor(Actor):
 
     def _receive_otherwise(self, message: Message) -> None:
         match message:
-            case ("event", key, _, number):
-                self._hold(message, self._chains.get(key), self.tickets.get(number))
+            case ("event", *_):
+                self.backlog.hold(message)
             case ("next",):
                 self._go_on()
             case ("cancel", run_id, reason):
@@ -192,24 +181,6 @@ class WorkflowActor(Actor):
                 if self.waiting is not None and self.waiting.run.ticket == number:
                     self.waiting.cancel(reason)
                 self.backlog.drop(reason, lambda event: event[3] == number)
-
-    def _hold(self, message: Message, chain: Chain | None, ticket: Ticket | None) -> None:
-        if chain is None:
-            return self.skip(message, "the workflow was changed")
-        # Between two queued runs, or with its last step done, the workflow is not waiting for anything.
-        waiting = None if self.waiting is None or self.waiting.is_over() else self.waiting
-        when_busy = (ticket and ticket.when_busy) or chain.when_busy
-        if when_busy == "skip" and waiting is not None:
-            return self.skip(message, waiting.busy_with())
-        if when_busy in ("latest", "restart") and waiting is not None:
-            self.backlog.replace(message[1], "a newer event replaced it")
-            if when_busy == "restart":
-                waiting.cancel("cancelled: a newer event replaced this run")
-        if len(self.backlog) >= chain.queue_limit and waiting is not None:
-            return self.skip(
-                message, f"the workflow was busy and its queue was full, at {chain.queue_limit:,}"
-            )
-        self.backlog.add(message)
 
     def _go_on(self) -> None:
         """After a waiting run: what is owed comes first, then what has queued up."""
@@ -249,7 +220,9 @@ class WorkflowActor(Actor):
         """Tell all who care how a run ended."""
         self.report(record, run.cause)
         if run.ticket is not None:
-            self.tickets.pop(run.ticket).on_end(record, handled)
+            ticket = self.tickets.pop(run.ticket)
+            ticket.trouble = run.rare.trouble if run.rare else None
+            ticket.on_end(record, handled)
 
     def report(self, record: Record, cause: Cause) -> None:
         if cause[2] > MAX_DEPTH:

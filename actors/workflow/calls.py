@@ -2,11 +2,11 @@
 
 import asyncio
 import contextlib
-from collections import Counter
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
-from tagwright.actors.causes import Cause, links
+from tagwright.actors.causes import Cause
 from tagwright.actors.plant.known import id_from
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.records import shape
@@ -24,7 +24,7 @@ class Waits:
     """Who waits for whom. Since runs of one workflow never overlap, a circle here would never end."""
 
     def __init__(self, _plant: Plant) -> None:
-        self._callees: dict[str, Counter[str]] = {}
+        self._callees: dict[str, dict[asyncio.Future[Any], str]] = {}
 
     def route(self, start: str, end: str) -> list[str] | None:
         """The workflows through which `start` waits for `end`, both included."""
@@ -32,25 +32,31 @@ class Waits:
         for route in routes:
             if route[-1] == end:
                 return route
-            further = self._callees.get(route[-1], Counter()).keys() - seen
+            # An answer that has been given counts at once, and not only when its callback has run.
+            waits = self._callees.get(route[-1], {})
+            further = {callee for until, callee in waits.items() if not until.done()} - seen
             routes += [[*route, callee] for callee in further]
             seen |= further
         return None
 
     def refuse_circle(self, caller: str, callee: str) -> None:
         if (route := self.route(callee, caller)) is not None:
-            circle = " -> ".join(path.partition("/")[2] for path in [*route, callee])
-            raise Refusal(f"this would be a loop in the call chain, and wait for ever: {circle}")
+            raise _loop([*route, callee])
 
     def add(self, caller: str, callee: str, until: asyncio.Future[Any]) -> None:
         self.refuse_circle(caller, callee)
-        self._callees.setdefault(caller, Counter())[callee] += 1
-        until.add_done_callback(lambda _: self._remove(caller, callee))
+        self._callees.setdefault(caller, {})[until] = callee
+        until.add_done_callback(partial(self._remove, caller))
 
-    def _remove(self, caller: str, callee: str) -> None:
-        self._callees[caller] -= Counter([callee])
+    def _remove(self, caller: str, until: asyncio.Future[Any]) -> None:
+        del self._callees[caller][until]
         if not self._callees[caller]:
             del self._callees[caller]
+
+
+def _loop(paths: Iterable[str]) -> Refusal:
+    circle = " -> ".join(path.partition("/")[2] for path in paths)
+    return Refusal(f"this would be a loop in the call chain: {circle}")
 
 
 class Call(Ticket):
@@ -118,19 +124,29 @@ async def run_now(
 
 
 def call_workflow(
-    plant: Plant, name: str, parameters: Mapping[str, Any], cause: Cause, *, wait: bool = True, **fields: Any
+    plant: Plant,
+    name: str,
+    parameters: Mapping[str, Any],
+    cause: Cause,
+    *,
+    wait: bool = True,
+    callers: tuple[str, ...] = (),
+    **fields: Any,
 ) -> Awaitable[Any] | None:
-    """For another run. With `wait`, the awaitable gives the callee's reply, and fails if the callee does."""
-    call, waits = Call(find_workflow(plant, name), "queue"), plant.service(Waits)
-    callee = call.workflow
+    """For another run. With `wait`, the awaitable gives the callee's reply, and fails if the callee does.
+
+    `callers` are those of the calling run, as its ticket has them.
+    """
+    call = Call(find_workflow(plant, name), "queue")
+    callee, call.callers = call.workflow, (*callers, cause[0])
     assert callee.spec is not None
     if not callee.spec.enabled:
         raise Refusal(f'the workflow "{name}" is paused')
+    if callee.path in call.callers:
+        raise _loop([*call.callers[call.callers.index(callee.path) :], callee.path])
     if wait:
-        waits.add(cause[0], callee.path, call.ended)
-    elif any(link[0] == callee.path for link in links(cause)):
-        waits.refuse_circle(cause[0], callee.path)
-    if not wait and len(callee.backlog) >= callee.spec.queue_limit:
+        plant.service(Waits).add(cause[0], callee.path, call.ended)
+    elif len(callee.backlog) >= callee.spec.queue_limit:
         raise Refusal(f'the queue of the workflow "{name}" is full')
     call.start(parameters, cause, **fields)
     return _result_of(call, name) if wait else None
@@ -144,5 +160,5 @@ async def _result_of(call: Call, name: str) -> Any:
         raise
     if record[shape.OUTCOME] != shape.SUCCEEDED:
         verb = "failed" if record[shape.OUTCOME] == shape.FAILED else "was skipped"
-        raise Refusal(f'the workflow "{name}" {verb}: {shape.extra_of(record)["error"]}')
+        raise call.failure(f'the workflow "{name}" {verb}: {shape.extra_of(record)["error"]}')
     return call.reply

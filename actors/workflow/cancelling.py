@@ -15,9 +15,9 @@ async def cancel_run(plant: Plant, run_id: int, cause: Cause, *, abandon_finally
     record, who = plant.runs.find_open(run_id), cause[0].partition("/")[2]
     workflow = plant.workflows.get(record[OWNER]) if record else None
     waiting = workflow.waiting if workflow else None
-    if waiting is not None and waiting.run_id == run_id and waiting.owed_because is not None:
+    if waiting is not None and waiting.run_id == run_id and waiting.in_finally:
         if not abandon_finally:
-            raise Conflict(f"run {run_id} only owes its finally steps: send abandonFinally to give those up")
+            raise Conflict(f"run {run_id} has only its finally steps left: abandonFinally gives those up")
         plant.audit.note(cause, "run.abandonFinally", str(run_id))
         return waiting.cut_off(f"its finally steps were given up by {who}", abandon=True)
     if record is None or record[OUTCOME] != RUNNING:

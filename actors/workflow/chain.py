@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 from tagwright.actors.condition import TagCondition
@@ -12,6 +12,8 @@ from tagwright.actors.workflow.scope import Scope, sequence
 from tagwright.actors.workflow.spec import NO_TRIGGER, WorkflowSpec
 from tagwright.actors.workflow.ticket import WhenBusy
 from tagwright.runtime.errors import Refusal
+
+_serials = count(1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,17 +37,30 @@ class Chain:
 class Chains:
     """Compiles a workflow's chains. Those that share the workflow's steps share their closures."""
 
-    __slots__ = ("_scope", "_shared", "_spec", "cleanup")
+    __slots__ = ("_scope", "_serial", "_shared", "_spec", "by_key", "cleanup")
 
     def __init__(self, spec: WorkflowSpec, scope: Scope) -> None:
         self._spec = spec
         self._scope = scope
         self._shared: dict[str, Step] = {}
+        self._serial = next(_serials)
+        self.by_key: dict[str, Chain] = {}
         self.cleanup = None
         if spec.finally_:
             steps = replace(scope, on_error=spec.on_error).steps(spec.finally_, "finally")
             definition = spec.model_dump(include={"name", "on_error", "finally_"}, exclude_unset=True)
             self.cleanup = Finally(steps, definition)
+
+    def key(self, trigger: int | None, *, by_hand: bool = False) -> str:
+        """What an event names its chain by: one trigger's, or all of them. It is compiled when first needed.
+
+        With the serial number, an event from before a change can never start a chain from after it.
+        """
+        kind = "manual" if trigger is None else self._spec.triggers[trigger].kind
+        key = f"{kind}/{self._serial}/{trigger}{'/by hand' * by_hand}"
+        if key not in self.by_key:
+            self.by_key[key] = self.of_all() if trigger is None else self.of_trigger(trigger, by_hand=by_hand)
+        return key
 
     def of_trigger(self, index: int, *, by_hand: bool = False) -> Chain:
         """For the trigger's own events or, by hand, for what it would report now."""
@@ -57,9 +72,6 @@ class Chains:
             steps = _only_while(trigger.while_.checker(scope.plant), trigger.while_.lapsed(), steps)
         limit = trigger.queue_limit or self._spec.queue_limit
         return Chain(trigger.kind, steps, trigger, trigger.when_busy, limit, self.cleanup, trigger.while_)
-
-    def kind_of(self, index: int) -> str:
-        return self._spec.triggers[index].kind
 
     def of_all(self) -> Chain:
         triggers = self._spec.triggers

@@ -22,6 +22,10 @@ def error_of(raised: BaseException | None, owner: str) -> str | None:
     return f"internal error: {type(raised).__name__}"
 
 
+def joined(error: str | None, further: str) -> str:
+    return f"{error}; {further}" if error else further
+
+
 def record_of(run: Run, duration_s: float | None, error: str | None) -> Record:
     """With no duration, the record of a run that is still going."""
     owner, run_id, _, _ = run.cause

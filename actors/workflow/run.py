@@ -11,6 +11,7 @@ from tagwright.runtime.errors import Refusal
 from tagwright.runtime.messages import FrozenMap
 
 if TYPE_CHECKING:
+    from tagwright.actors.device import DeviceActor
     from tagwright.actors.workflow.chain import Chain
 
 # The run's first variables, what led to it, and both packed for its record.
@@ -71,9 +72,18 @@ class Run:
         return self.rare
 
     def trigger(self) -> Mapping[str, Any]:
-        spec = self.chain.trigger
-        about = {"kind": spec.kind, "label": spec.label} if spec else {"kind": "manual", "label": "manual"}
-        return FrozenMap(about | dict(self.event[0]))
+        spec, kind = self.chain.trigger, self.chain.kind
+        return FrozenMap(self.event[0], kind=spec.kind if spec else kind, label=spec.label if spec else kind)
+
+    async def take(self, steps: Step) -> None:
+        """Go on with these steps, after a pause or a wait."""
+        progress = self.progress
+        progress.check_cancelled()
+        progress.is_pausing = False
+        if (waiting := steps(self)) is not None:
+            if progress.on_wait is not None:
+                progress.on_wait()
+            await waiting
 
     def assign(self, values: Mapping[str, Any]) -> None:
         # A new map each time, because the first one is shared with all runs of the same event.
@@ -89,6 +99,8 @@ class Run:
         self.trail.append((f"{address} !", str(error)))
         if isinstance(error, DeviceTrouble):
             self.progress.trouble = error
+            if error.device not in self.progress.troubled:
+                self.progress.troubled += (error.device,)
 
     def branch(self) -> "Run":
         """The same run, with variables of its own."""
@@ -102,7 +114,10 @@ class Run:
 class Progress:
     """What only some runs need."""
 
-    __slots__ = ("cancelled", "fields", "iterations", "on_wait", "parameters", "replied", "trouble")
+    __slots__ = (
+        "away", "cancelled", "fields", "is_pausing", "iterations", "on_wait", "parameters", "replied",
+        "trouble", "troubled",
+    )  # fmt: skip
 
     def __init__(self) -> None:
         self.fields: dict[str, Any] = {}
@@ -112,6 +127,13 @@ class Progress:
         self.iterations = 0
         self.cancelled: str | None = None
         self.trouble: DeviceTrouble | None = None
+        """The last time that a device made a step fail."""
+        self.troubled: tuple[DeviceActor, ...] = ()
+        """All devices that did."""
+        self.away: tuple[DeviceActor, ...] = ()
+        """The devices that were offline when this attempt at `finally` began."""
+        self.is_pausing = False
+        """It only waits for the disk or lets others have a turn, which does not make its workflow busy."""
         self.on_wait: Callable[[], None] | None = None
 
     def check_cancelled(self) -> None:

@@ -1,7 +1,7 @@
 """Compiling steps to closures: their order, and what every step has (`onError`, `timeoutMs`, `retry`)."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -32,16 +32,16 @@ class Scope:
         return sequence([replace(self, address=f"{base}[{at}]")._step(spec) for at, spec in enumerate(specs)])
 
     def _step(self, spec: "StepSpec") -> Step:
-        step = spec.compile(
-            replace(self, on_error=spec.on_error or self.on_error) if spec.has_steps else self
-        )
+        step = spec.compile(self)
         if not spec.notes_itself:
             step = _noted(step, self.address, f"{self.address} {spec.kind}")
         if (timeout_ms := spec.deadline_ms()) is not None:
             step = _timed(step, self.address, self.plant.clock, timeout_ms, spec.is_safe_to_repeat())
         if (retry := spec.retries()) is not None and self.trial is None:
             step = _retried(step, self.plant.clock, retry)
-        return _forgiven(step) if (spec.on_error or self.on_error) == "continue" else step
+        if spec.on_error == "stop":
+            return _on_failure(step, _abort)  # or a step around this one might forgive it
+        return forgiven(step) if (spec.on_error or self.on_error) == "continue" else step
 
 
 def _nothing(_run: Run) -> None:
@@ -65,9 +65,7 @@ def perform(steps: Iterator[Step], run: Run) -> Awaitable[None] | None:
 async def _resume(waiting: Awaitable[object], steps: Iterator[Step], run: Run) -> None:
     await waiting
     for step in steps:
-        run.progress.between_steps()
-        if (next_wait := step(run)) is not None:
-            await next_wait
+        await run.take(step)
 
 
 def _noted(step: Step, address: str, site: str) -> Step:
@@ -136,25 +134,35 @@ def _retried(step: Step, clock: Clock, retry: "Retry") -> Step:
     return retried
 
 
-def _forgiven(step: Step) -> Step:
-    async def forgive(waiting: Awaitable[object]) -> None:
+def forgiven(step: Step) -> Step:
+    """The run goes on if the step fails. Its trail has the failure."""
+    return _on_failure(step, lambda _: None)
+
+
+def _abort(refusal: Refusal) -> None:
+    raise Aborted(str(refusal))
+
+
+def _on_failure(step: Step, handle: Callable[[Refusal], None]) -> Step:
+    async def watched(waiting: Awaitable[object]) -> None:
         try:
             await waiting
         except Aborted:
             raise
-        except Refusal:
-            pass  # The trail has it.
+        except Refusal as refusal:
+            handle(refusal)
 
-    def forgiven(run: Run) -> Awaitable[None] | None:
+    def handled(run: Run) -> Awaitable[None] | None:
         try:
             waiting = step(run)
         except Aborted:
             raise
-        except Refusal:
+        except Refusal as refusal:
+            handle(refusal)
             return None
-        return None if waiting is None else forgive(waiting)
+        return None if waiting is None else watched(waiting)
 
-    return forgiven
+    return handled
 
 
 def cancel_soon(works: Iterable[asyncio.Future[Any]]) -> None:

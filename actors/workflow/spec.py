@@ -20,6 +20,10 @@ class WorkflowSpec(Named):
     queue_limit: QueueLimit = 1000
     failure_tag: FailureTagPath | None = None
 
+    def has_same_work_as(self, other: "WorkflowSpec") -> bool:
+        # As JSON, because to Python a write of 1 and a write of true are equal.
+        return self.model_dump_json(exclude={"enabled"}) == other.model_dump_json(exclude={"enabled"})
+
     @field_validator("triggers", mode="before")
     @classmethod
     def _need_trigger(cls, triggers: Any, info: ValidationInfo) -> Any:

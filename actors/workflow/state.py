@@ -1,4 +1,4 @@
-"""Tables that belong to one step of one workflow, and are emptied when that workflow is deleted."""
+"""What a step or a trigger keeps while its workflow is saved or paused, and until that is deleted."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -17,13 +17,16 @@ class WorkflowState:
         self._tables = plant.store.tables
         self._owned: dict[str, dict[str, Any]] = {}
 
-    def own(self, workflow: str, name: str, make: Callable[[Table], T]) -> T:
+    def own(self, workflow: str, name: str, make: Callable[[], T]) -> T:
         """One object for each name, however many chains its step is compiled into."""
         owned = self._owned.setdefault(workflow, {})
         if name not in owned:
-            owned[name] = make(self._tables[f"{PREFIX}{workflow} {name}"])
+            owned[name] = make()
         state: T = owned[name]
         return state
+
+    def table(self, workflow: str, name: str) -> Table:
+        return self._tables[f"{PREFIX}{workflow} {name}"]
 
     def forget(self, workflow: str) -> None:
         self._owned.pop(workflow, None)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from tagwright.actors.causes import Cause
 from tagwright.actors.records import shape
 from tagwright.actors.workflow.chain import Chains
-from tagwright.actors.workflow.ending import error_of, record_of
+from tagwright.actors.workflow.ending import error_of, joined, record_of
 from tagwright.actors.workflow.run import Run, Step, as_variables
 from tagwright.actors.workflow.scope import Scope
 from tagwright.actors.workflow.spec import WorkflowSpec
@@ -68,8 +68,7 @@ async def try_workflow(
 
     async def attempt(steps: Step) -> str | None:
         try:
-            if (waiting := steps(run)) is not None:
-                await waiting
+            await run.take(steps)
         except Exception as raised:
             return error_of(raised, owner)
         return None
@@ -78,7 +77,7 @@ async def try_workflow(
     if chains.cleanup is not None:
         run.assign({"error": error})
         if (late := await attempt(chains.cleanup.steps)) is not None:
-            error = f"{error}; finally: {late}" if error else f"finally: {late}"
+            error = joined(error, f"finally: {late}")
     record = record_of(run, plant.clock.now() - run.started, error)
     shown = shape.shown_record(record, detail=True)
     return shown | {"detail": {"messages": [], "requests": []} | shown["detail"], "trial": True, "note": NOTE}

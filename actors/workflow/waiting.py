@@ -1,23 +1,18 @@
-"""A run that has to wait: cancelling it, its `while`, and its `finally` as a stored obligation."""
+"""A run that has to wait: cancelling it, its `while`, and how it ends."""
 
 import asyncio
 import logging
 from collections.abc import Awaitable
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from pydantic import ValidationError
-
-from tagwright.actors.causes import root
-from tagwright.actors.plant.known import Known
+from tagwright.actors.outage import DeviceTrouble
 from tagwright.actors.records import shape
-from tagwright.actors.workflow.chain import Chain, Chains
-from tagwright.actors.workflow.ending import error_of, record_of
+from tagwright.actors.workflow.ending import error_of, joined, record_of
+from tagwright.actors.workflow.obligation import carry_out, run_owed_by, with_obligation
 from tagwright.actors.workflow.run import Cancelled, Run, Step
-from tagwright.actors.workflow.scope import Scope, cancel_soon
-from tagwright.actors.workflow.spec import WorkflowSpec
-from tagwright.runtime.errors import Refusal, Unavailable
-from tagwright.runtime.messages import EMPTY, Message, thaw
+from tagwright.actors.workflow.scope import cancel_soon
+from tagwright.runtime.errors import Unavailable
+from tagwright.runtime.messages import Message
 from tagwright.runtime.store import Record
 from tagwright.runtime.topic import Listener, Topic
 
@@ -27,7 +22,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 STORE_WAIT_S = 1.0
-FIRST_RETRY_S, MAX_RETRY_S = 0.5, 30.0
 
 
 class WaitingRun:
@@ -38,7 +32,7 @@ class WaitingRun:
     """
 
     __slots__ = (
-        "_began", "_concluded", "_error", "_guard", "_handled", "_in_finally", "_over", "_work", "_workflow",
+        "_began", "_concluded", "_error", "_guard", "_handled", "_over", "_work", "_workflow", "in_finally",
         "owed_because", "run", "run_id",
     )  # fmt: skip
 
@@ -50,7 +44,7 @@ class WaitingRun:
         self._began = workflow.clock.monotonic() - max(0, workflow.clock.now() - run.started)
         self._error: str | None = None
         self._handled = True
-        self._in_finally = False
+        self.in_finally = False
         self._concluded: Record | None = None
         self._guard: tuple[Topic, Listener] | None = None
         self._over: asyncio.Future[None] | None = None
@@ -58,34 +52,30 @@ class WaitingRun:
     def begin(self, steps: Awaitable[object] | None) -> None:
         """Without `steps`, none has been taken yet, because the obligation must be on disk first."""
         run, workflow = self.run, self._workflow
-        run.progress.on_wait = self._store
-        self._store()
+        run.progress.on_wait = self._on_wait
+        if steps is None:
+            run.progress.is_pausing = True
+        self._await(steps or self._store_first())
         if run.ticket is not None:
             workflow.tickets[run.ticket].on_start(self.run_id)
-        if (condition := run.chain.while_) is not None:
-            self._guard = workflow.plant.tags[condition.path].updates, Listener(self._check_while)
-            self._guard[0].subscribe(self._guard[1])
-        self._await(steps or self._store_first())
+        if (condition := run.chain.while_) is not None and (tag := workflow.plant.tags.get(condition.path)):
+            self._guard = tag.updates, Listener(self._check_while)
+            tag.updates.subscribe(self._guard[1])
+            self._check_while(("update", tag.number(tag.sample)))  # Its own steps may have changed the tag.
+        self._on_wait()
 
     @classmethod
     def owed(cls, workflow: "WorkflowActor", record: Record) -> "WaitingRun":
         """Take up the `finally` of a run from before a restart."""
-        run, extra = Run(workflow.plant), shape.extra_of(record)
-        run.variables = extra["finally"]["variables"]
-        parent = shape.input_of(record).get("cause") or root("restart")
-        run.event = (shape.input_of(record).get("input") or EMPTY, parent, record[shape.INPUT])
-        run.cause = (workflow.path, record[shape.ID], parent[2] + 1, parent)
-        run.started, run.trail, run.ticket = record[shape.STARTED], list(record[shape.TRAIL]), None
-        steps = partial(_stored_steps, workflow, extra["finally"]["definition"])
-        run.chain = Chain(record[shape.TRIGGER], steps)
-        self = cls(workflow, run)
-        self._concluded, self._error, self.owed_because = record, extra["error"], extra["error"]
-        self._begin_finally(steps)
+        self = cls(workflow, run_owed_by(record, workflow))
+        self._concluded, self.run.progress.on_wait = record, self._on_wait
+        self._error = self.owed_because = shape.extra_of(record)["error"]
+        self._begin_finally(self.run.chain.steps)
         return self
 
-    def is_over(self) -> bool:
-        """True already when its last step is done and only the bookkeeping is left."""
-        return self._work.done() and (self._in_finally or self.run.chain.cleanup is None)
+    def is_waiting(self) -> bool:
+        """Whether it makes its workflow busy. It does not if only the bookkeeping is left."""
+        return not (self._work.done() or self.run.progress.is_pausing)
 
     def over(self) -> asyncio.Future[None]:
         self._over = self._over or asyncio.get_running_loop().create_future()
@@ -98,21 +88,19 @@ class WaitingRun:
     def cancel(self, reason: str, *, handled: bool = True) -> None:
         """Has no effect on `finally`."""
         progress = self.run.progress
-        if not self._in_finally and progress.cancelled is None and not self._work.done():
+        if not self.in_finally and progress.cancelled is None and not self._work.done():
             progress.cancelled, self._handled = reason, handled
             cancel_soon([self._work])
 
     def cut_off(self, reason: str, *, abandon: bool = False) -> None:
         """End the run now. Its `finally` stays owed, unless someone abandons it."""
         self.run.progress.cancelled, self._handled = reason, False
-        self._work.remove_done_callback(self._work_ended)
-        self._work.add_done_callback(lambda work: work.cancelled() or work.exception())
         cancel_soon([self._work])
         self._stop_guard()
-        self._error = f"{self._error}; {reason}" if self._error else reason
+        self._error = joined(self._error, reason)
         if abandon and self._concluded is not None:
             self._concluded = shape.amended(self._concluded, shape.FAILED, error=self._error)
-        self._finish(owed=not abandon and (self._in_finally or self.run.chain.cleanup is not None))
+        self._finish(owed=not abandon and (self.in_finally or self.run.chain.cleanup is not None))
 
     def _await(self, work: Awaitable[object]) -> None:
         # A step that gives a plain future costs no task.
@@ -125,9 +113,7 @@ class WaitingRun:
             await self._workflow.plant.store.commit(STORE_WAIT_S)
         except Unavailable as error:
             run.progress.fields["note"] = f"It began without being stored: {error}."
-        run.progress.between_steps()
-        if (waiting := run.chain.steps(run)) is not None:
-            await waiting
+        await run.take(run.chain.steps)
 
     def _check_while(self, update: Message) -> None:
         condition = self.run.chain.while_
@@ -144,72 +130,53 @@ class WaitingRun:
         self._stop_guard()
         raised = Cancelled(run.progress.cancelled or "cancelled") if work.cancelled() else work.exception()
         error = error_of(raised, self._workflow.path)
-        if not self._in_finally:
+        if self._workflow.waiting is not self:
+            return  # It was cut off.
+        if not self.in_finally:
             self._error = error
+            self._handled |= error is None  # It ended before a cancellation could reach it.
             if run.chain.cleanup is not None:
                 return self._begin_finally(run.chain.cleanup.steps)
         elif error is not None:
-            self._error = f"{self._error}; finally: {error}" if self._error else f"finally: {error}"
+            self._error = joined(self._error, f"finally: {error}")
             if self._concluded is not None:
                 log.error("The finally steps owed for run %d have failed for good: %s", self.run_id, error)
                 self._concluded = shape.amended(self._concluded, shape.FAILED, error=self._error)
         self._finish(owed=False)
 
     def _begin_finally(self, steps: Step) -> None:
-        self._in_finally = True
-        self.run.progress.cancelled = None
+        self.in_finally = True
+        self.run.progress.cancelled, self.run.progress.is_pausing = None, True
         self.run.assign({"error": self._error})
-        self._await(self._carry_out(steps))
+        self._await(carry_out(self._workflow.plant, self.run, steps, self._held_up))
+        self._on_wait()
 
-    async def _carry_out(self, steps: Step) -> None:
-        run, clock = self.run, self._workflow.clock
-        first_entry, retry_s = len(run.trail), FIRST_RETRY_S
-        while True:
-            run.progress.between_steps()
-            run.progress.trouble = None
-            try:
-                if (waiting := steps(run)) is not None:
-                    await waiting
-            except Refusal:
-                if run.progress.trouble is None:
-                    raise
-            if (trouble := run.progress.trouble) is None:
-                return
-            self.owed_because = str(trouble)
-            if self._concluded is None:
-                owed = f"finally is owed: {trouble}"
-                self._error = f"{self._error}; {owed}" if self._error else owed
-                self._conclude()
-            if trouble.device.online:
-                await clock.sleep(retry_s)
-                retry_s = min(retry_s * 2, MAX_RETRY_S)
-            await trouble.device.until_online()
-            del run.trail[first_entry:]  # Only the last attempt is kept, however long the outage.
+    def _held_up(self, trouble: DeviceTrouble) -> None:
+        self.owed_because = str(trouble)
+        if self._concluded is None:
+            self._error = joined(self._error, f"finally was held up: {trouble}")
+            self._conclude()
+        self._workflow.backlog.decide()
 
     def _record(self) -> Record:
         """As it stands, with the obligation if there is one."""
         run = self.run
         if self._concluded is not None:
             return (*self._concluded[: shape.TRAIL], run.trail, *self._concluded[shape.EXTRA :])
-        return self._with_obligation(record_of(run, None, None))
+        return with_obligation(record_of(run, None, None), run)
 
-    def _with_obligation(self, record: Record) -> Record:
-        run = self.run
-        if run.chain.cleanup is None:
-            return record
-        variables = {name: shape.clipped(value) for name, value in run.variables.items()}
-        obligation = {"definition": run.chain.cleanup.definition, "variables": variables}
-        return shape.amended(record, record[shape.OUTCOME], **{"finally": obligation})
-
-    def _store(self) -> None:
-        self._workflow.plant.runs.keep_open(self._record())
+    def _on_wait(self) -> None:
+        workflow = self._workflow
+        workflow.plant.runs.keep_open(self._record())
+        if workflow.backlog.undecided and self.is_waiting():
+            workflow.backlog.decide()
 
     def _conclude(self, *, owed: bool = True) -> None:
         workflow = self._workflow
         record = record_of(self.run, workflow.clock.monotonic() - self._began, self._error)
-        self._concluded = self._with_obligation(record) if owed else record
+        self._concluded = with_obligation(record, self.run) if owed else record
         if owed:
-            self._store()
+            workflow.plant.runs.keep_open(self._record())
         else:
             workflow.plant.runs.close(record)
         workflow.conclude(self.run, self._concluded, handled=self._handled)
@@ -227,13 +194,3 @@ class WaitingRun:
         if self._over is not None:
             self._over.set_result(None)
         workflow.run_is_over()
-
-
-def _stored_steps(workflow: "WorkflowActor", definition: Any, run: Run) -> Awaitable[object] | None:
-    draft = thaw(definition) | {"enabled": False, "id": "owed"}
-    try:
-        spec = WorkflowSpec.model_validate(draft, context=Known(workflow.plant.specs))
-    except ValidationError as error:
-        raise Refusal(f"its steps no longer fit the plant: {error.errors()[0]['msg']}") from None
-    cleanup = Chains(spec, Scope(workflow.plant, workflow)).cleanup
-    return cleanup.steps(run) if cleanup else None

@@ -1,10 +1,12 @@
 """Run records."""
 
+import contextlib
 from typing import Any, Literal
 
 from tagwright.actors.records.runs import RUNNERS
 from tagwright.actors.workflow.cancelling import cancel_run
 from tagwright.api.web import Call, NumberedPage, Routes, numbered_page
+from tagwright.runtime.errors import Unavailable
 from tagwright.runtime.model import Flag, Model
 
 routes = Routes()
@@ -50,4 +52,6 @@ async def cancel(call: Call) -> Any:
     await cancel_run(
         call.plant, run_id, call.cause, abandon_finally=(await call.body(Cancellation)).abandon_finally
     )
+    with contextlib.suppress(Unavailable):  # The run has been cancelled, whatever the disk says.
+        await call.plant.store.commit()
     return await call.plant.runs.one(run_id)
