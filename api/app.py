@@ -14,7 +14,8 @@ from tagwright.api.access.guessing import TooMany
 from tagwright.api.access.roles import NOBODY, Forbidden, NotSignedIn
 from tagwright.api.access.tokens import Tokens
 from tagwright.api.auth import check_origin, identify
-from tagwright.api.web import APPLIANCE, PREFIX, Call, Route, json_response
+from tagwright.api.metrics import Metrics
+from tagwright.api.web import APPLIANCE, Call, Route, json_response
 from tagwright.runtime.errors import Conflict, NotFound, OutcomeUnknown, Refusal, Unavailable
 
 log = logging.getLogger(__name__)
@@ -47,21 +48,21 @@ def all_routes() -> list[Route]:
 
 def make_app(appliance: Appliance) -> web.Application:
     appliance.plant.service(Tokens)  # which writes admin.token at the first start
+    responses = appliance.plant.service(Metrics).responses
+
+    async def count(_request: web.Request, response: web.StreamResponse) -> None:
+        responses[str(response.status)] += 1
+
     app = web.Application(
         middlewares=[_errors_as_json],
         client_max_size=MAX_BODY_BYTES,
         handler_args={"max_line_size": MAX_URL_BYTES},
     )
     app[APPLIANCE] = appliance
-    app.on_response_prepare.append(_add_safe_headers)
+    app.on_response_prepare.extend((_add_safe_headers, count))
     for route in all_routes():
         app.router.add_route(route.method, route.path, _guarded(route))
     return app
-
-
-def is_page(route: Route) -> bool:
-    """Whether people open it in a browser, and so are better served by the sign-in page than by a 401."""
-    return route.method == "GET" and not route.path.startswith(f"{PREFIX}/") and route.path != "/metrics"
 
 
 def _guarded(route: Route) -> _Handler:
@@ -70,7 +71,7 @@ def _guarded(route: Route) -> _Handler:
     async def handle(request: web.Request) -> web.StreamResponse:
         caller = identify(request, request.app[APPLIANCE].plant)
         if caller is NOBODY and not is_open:
-            if is_page(route):
+            if route.is_page and route.method == "GET":
                 location = f"{SIGN_IN_PAGE}?next={quote(request.raw_path, errors='replace')}"
                 return web.Response(status=302, headers={"Location": location})
             raise NotSignedIn("Sign in, or send the header Authorization: Bearer TOKEN with a valid token.")

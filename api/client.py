@@ -1,6 +1,6 @@
 """How commands talk to the running service, which they find through its data folder.
 
-with Client(data) as client:
+with connected(data) as client:  # from `terminal`; or `Client(data)`
     client.get("/tags", search="oven")
     client.send("PUT", f"/tags/{in_path('Oven.Fan')}/value", {"value": True})
 """

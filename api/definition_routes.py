@@ -8,6 +8,7 @@ from pydantic import Field
 
 from tagwright.actors.plant.section import Entry
 from tagwright.actors.plant.sections import SECTIONS
+from tagwright.api.answers import Definition, named_page
 from tagwright.api.web import Call, NamedPage, Role, Routes
 
 
@@ -43,23 +44,30 @@ def add_definition_routes(
             call.caller.require("admin", f"A {noun} that no longer fits the plant")
         call.caller.require_for(entry.spec)
 
-    @routes.add("GET", path, "viewer", summary=f"List the {section}")
+    @routes.add(
+        "GET",
+        path,
+        "viewer",
+        summary=f"List the {section}",
+        query=SearchedPage,
+        answer=named_page(section, Definition),
+    )
     async def list_all(call: Call) -> Any:
         definitions, page = call.appliance.definitions, call.query(SearchedPage)
         keys = page.matches(definitions.entries[section], by_name=key_field == "id")
-        return page.of(section, keys, partial(definitions.view, section)) | {"total": len(keys)}
+        return page.of(section, keys, partial(definitions.view, section))
 
-    @routes.add("POST", path, editor, status=201, summary=f"Create a {noun}", body=model)
+    @routes.add("POST", path, editor, status=201, summary=f"Create a {noun}", body=model, answer=Definition)
     async def create(call: Call) -> Any:
         definitions, data = call.appliance.definitions, await call.json()
         check_role(call, data)
         return definitions.view(section, await definitions.create(section, data, call.cause))
 
-    @routes.add("GET", one, "viewer", summary=f"Read a {noun}, and how it is doing")
+    @routes.add("GET", one, "viewer", summary=f"Read a {noun}, and how it is doing", answer=Definition)
     async def read(call: Call) -> Any:
         return call.appliance.definitions.view(section, call["key"])
 
-    @routes.add("PUT", one, editor, summary=f"Replace a {noun}", body=model)
+    @routes.add("PUT", one, editor, summary=f"Replace a {noun}", body=model, answer=Definition)
     async def replace(call: Call) -> Any:
         definitions, data = call.appliance.definitions, await call.json()
         check_role_for_saved(call)
@@ -76,7 +84,13 @@ def add_definition_routes(
 
     if pausable:
 
-        @routes.add("POST", f"{one}/{{verb:pause|resume}}", editor, summary=f"Pause or resume a {noun}")
+        @routes.add(
+            "POST",
+            f"{one}/{{verb:pause|resume}}",
+            editor,
+            summary=f"Pause or resume a {noun}",
+            answer=Definition,
+        )
         async def set_enabled(call: Call) -> Any:
             await call.appliance.definitions.set_enabled(
                 section, call["key"], call["verb"] == "resume", call.cause

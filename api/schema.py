@@ -1,6 +1,11 @@
 """JSON Schemas, made from the models that do the checking."""
 
+import ast
+import inspect
+import sys
 from collections.abc import Mapping
+from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from pydantic import TypeAdapter, create_model
@@ -9,6 +14,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from tagwright.actors.plant.sections import SECTIONS
 from tagwright.actors.plant.settings import Settings
 from tagwright.runtime.messages import thaw
+from tagwright.runtime.model import Model
 
 
 class _Generator(GenerateJsonSchema):
@@ -18,6 +24,36 @@ class _Generator(GenerateJsonSchema):
 
     def encode_default(self, default: Any) -> Any:
         return super().encode_default(thaw(default) if isinstance(default, dict) else default)
+
+    def str_schema(self, schema: Any) -> dict[str, Any]:
+        """An editor reads `address: 40001` as a number."""
+        text = super().str_schema(schema)
+        return {"anyOf": [text, {"type": "number"}]} if schema.get("coerce_numbers_to_str") else text
+
+    def model_schema(self, schema: Any) -> dict[str, Any]:
+        """Pydantic can read the fields' docstrings too, but would do so at every start of the service."""
+        made, model = super().model_schema(schema), schema["cls"]
+        for owner in filter(lambda base: issubclass(base, Model), model.__mro__):
+            notes = _field_notes(owner.__module__)
+            for name, field in model.model_fields.items():
+                if (text := notes.get((owner.__name__, name))) and field.alias in made.get("properties", ()):
+                    made["properties"][field.alias].setdefault("description", text)
+        return made
+
+
+@cache
+def _field_notes(module: str) -> dict[tuple[str, str], str]:
+    """By class and field."""
+    notes = {}
+    for definition in ast.parse(inspect.getsource(sys.modules[module])).body:
+        if isinstance(definition, ast.ClassDef):
+            for pair in pairwise(definition.body):
+                match pair:
+                    case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(
+                        value=ast.Constant(value=str(text))
+                    ):
+                        notes[definition.name, name] = " ".join(text.split())
+    return notes
 
 
 def schemas_of(types: Mapping[Any, Any], place: str) -> tuple[dict[Any, Any], dict[str, Any]]:

@@ -4,11 +4,14 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tagwright.runtime.errors import Refusal
+
+if TYPE_CHECKING:
+    from tagwright.api.client import Client
 
 DEFAULT_LISTEN = "127.0.0.1:8470"
 DEFAULT_DATA = Path("tagwright-data")
@@ -30,3 +33,12 @@ def reporting() -> Iterator[None]:
     except Refusal as refusal:
         typer.echo(str(refusal), err=True)
         raise typer.Exit(2) from None
+
+
+@contextmanager
+def connected(data: Path) -> Iterator["Client"]:
+    """`reporting`, with a client of the service that is running on this folder."""
+    from tagwright.api.client import Client
+
+    with reporting(), Client(data) as client:
+        yield client

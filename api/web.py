@@ -2,7 +2,7 @@
 
 import heapq
 import json
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Collection
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 from aiohttp import web
@@ -51,6 +51,11 @@ class Route(NamedTuple):
     answer: Any = None
     media_type: str = "application/json"
 
+    @property
+    def is_page(self) -> bool:
+        """Whether it is the console's, and so better served by the sign-in page than by a 401."""
+        return not self.path.startswith(f"{PREFIX}/") and self.path not in ("/metrics", "/healthz")
+
 
 class Routes(list[Route]):
     """A handler takes a `Call`, and gives JSON data or a response."""
@@ -78,10 +83,10 @@ class NamedPage(Page):
     limit: int = Field(1000, ge=1, le=1000)
     after: str = ""
 
-    def of(self, name: str, keys: Iterable[str], show: Callable[[str], Any]) -> dict[str, Any]:
+    def of(self, name: str, keys: Collection[str], show: Callable[[str], Any]) -> dict[str, Any]:
         first = heapq.nsmallest(self.limit + 1, filter(self.after.__lt__, keys))
-        more = len(first) > self.limit
-        return {name: [show(key) for key in first[: self.limit]], "nextAfter": first[-2] if more else None}
+        next_after = first[-2] if len(first) > self.limit else None
+        return {name: [show(key) for key in first[: self.limit]], "nextAfter": next_after, "total": len(keys)}
 
 
 class NumberedPage(Page):

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from tagwright.actors.messaging import Messages
+from tagwright.api.answers import Delivery
 from tagwright.api.web import Call, Routes, Variables
 from tagwright.runtime.model import Flag, Model
 
@@ -18,7 +19,7 @@ class Sending(Model):
     timeout_ms: int | None = Field(None, ge=1, le=600_000)
 
 
-@routes.add("POST", "/messages", "operator")
+@routes.add("POST", "/messages", "operator", answer=Delivery, summary="Send a message, or a request")
 async def send(call: Call) -> Any:
     message, messages = await call.body(Sending), call.plant.service(Messages)
     call.plant.check_running()

@@ -1,10 +1,11 @@
 """Run records."""
 
 import contextlib
-from typing import Any, Literal
+from typing import Any
 
 from tagwright.actors.records.runs import RUNNERS
 from tagwright.actors.workflow.cancelling import cancel_run
+from tagwright.api.answers import Outcome, RunPage, RunRecord
 from tagwright.api.web import Call, NumberedPage, Routes, numbered_page
 from tagwright.runtime.errors import Unavailable
 from tagwright.runtime.model import Flag, Model
@@ -16,7 +17,7 @@ class RunFilter(NumberedPage):
     workflow: str | None = None
     job: str | None = None
     handler: str | None = None
-    outcome: Literal["running", "succeeded", "failed", "skipped", "missed"] | None = None
+    outcome: Outcome | None = None
 
     def owner(self) -> str | None:
         named = {"workflow": self.workflow, "job": self.job, "handler": self.handler}
@@ -31,12 +32,12 @@ async def page_of_runs(call: Call, classes: tuple[str, ...]) -> Any:
     return numbered_page("runs", runs, wanted.limit)
 
 
-@routes.add("GET", "/runs", "viewer")
+@routes.add("GET", "/runs", "viewer", query=RunFilter, answer=RunPage)
 async def list_runs(call: Call) -> Any:
     return await page_of_runs(call, RUNNERS)
 
 
-@routes.add("GET", r"/runs/{id:\d{1,18}}", "viewer")
+@routes.add("GET", r"/runs/{id:\d{1,18}}", "viewer", answer=RunRecord)
 async def read_run(call: Call) -> Any:
     return await call.plant.runs.one(int(call["id"]))
 
@@ -46,7 +47,7 @@ class Cancellation(Model):
     """Gives up `finally` steps that are owed, for a device that will not come back."""
 
 
-@routes.add("POST", r"/runs/{id:\d{1,18}}/cancel", "operator")
+@routes.add("POST", r"/runs/{id:\d{1,18}}/cancel", "operator", answer=RunRecord, summary="Cancel a run")
 async def cancel(call: Call) -> Any:
     run_id = int(call["id"])
     await cancel_run(

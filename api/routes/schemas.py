@@ -8,6 +8,8 @@ from typing import Any
 
 from aiohttp import web
 
+from tagwright.api.app import all_routes
+from tagwright.api.openapi import openapi
 from tagwright.api.schema import plant_schema
 from tagwright.api.web import Call, Routes
 
@@ -28,3 +30,13 @@ async def _answer(make: Callable[[], Any]) -> web.Response:
 async def read_plant_schema(_call: Call) -> Any:
     """The JSON Schema of a plant file."""
     return await _answer(plant_schema)
+
+
+def _document() -> dict[str, Any]:
+    return openapi(all_routes())
+
+
+@routes.add("GET", "/openapi.json", "viewer")
+async def read_openapi(_call: Call) -> Any:
+    """This API, in OpenAPI 3.1."""
+    return await _answer(_document)

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from tagwright.api.access.sessions import Sessions
 from tagwright.api.access.users import MAX_PASSWORD_LENGTH, NewPassword, shown_user
+from tagwright.api.answers import UserAccount
 from tagwright.api.auth import check_origin, cookie_name, set_cookies
 from tagwright.api.web import Call, Routes, json_response
 from tagwright.runtime.model import Model
@@ -24,7 +25,7 @@ class PasswordChange(Model):
     password: NewPassword
 
 
-@routes.add("POST", "/login", "anyone")
+@routes.add("POST", "/login", "anyone", answer=UserAccount)
 async def sign_in(call: Call) -> Any:
     """Sign in, and get a session cookie."""
     given, mark = await call.body(Credentials), call.request.cookies.get(cookie_name(call.request, "browser"))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tagwright.api.answers import TagState
 from tagwright.api.definition_routes import add_definition_routes
 from tagwright.api.web import Call, Routes
 from tagwright.runtime.errors import OutcomeUnknown, Unavailable
@@ -14,7 +15,13 @@ class NewValue(Model):
     value: Json
 
 
-@routes.add("PUT", "/tags/{key:.+}/value", "operator")
+@routes.add(
+    "PUT",
+    "/tags/{key:.+}/value",
+    "operator",
+    answer=TagState,
+    summary="Write a value, and wait until it is applied",
+)
 async def write(call: Call) -> Any:
     plant, path, body = call.plant, call["key"], await call.body(NewValue)
     plant.check_running()

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from tagwright.actors.workflow.calls import find_workflow, run_now
 from tagwright.actors.workflow.trial import try_workflow
+from tagwright.api.answers import RunRecord
 from tagwright.api.definition_routes import add_definition_routes
 from tagwright.api.web import Call, Routes, Variables
 from tagwright.runtime.errors import Refusal
@@ -26,7 +27,14 @@ class TrialRequest(RunRequest):
     trigger: int | None = Field(None, ge=0)
 
 
-@routes.add("POST", "/workflows/test", "engineer", body=TrialRequest)
+@routes.add(
+    "POST",
+    "/workflows/test",
+    "engineer",
+    body=TrialRequest,
+    answer=RunRecord,
+    summary="Try a workflow, doing nothing outside",
+)
 async def trial(call: Call) -> Any:
     data = await call.json()
     if (
@@ -47,8 +55,14 @@ async def trial(call: Call) -> Any:
     return await try_workflow(call.plant, spec, call.cause, parameters, answers, request.trigger)
 
 
-@routes.add("POST", "/workflows/{key}/run", "operator")
-@routes.add("POST", r"/workflows/{key}/triggers/{trigger:\d{1,6}}/fire", "operator")
+@routes.add("POST", "/workflows/{key}/run", "operator", answer=RunRecord, summary="Run a workflow now")
+@routes.add(
+    "POST",
+    r"/workflows/{key}/triggers/{trigger:\d{1,6}}/fire",
+    "operator",
+    answer=RunRecord,
+    summary="Fire one trigger",
+)
 async def run(call: Call) -> Any:
     trigger, request = call.request.match_info.get("trigger"), await call.body(RunRequest)
     index = None if trigger is None else int(trigger)

@@ -4,7 +4,7 @@ import stat
 
 import pytest
 
-from tagwright.api.app import all_routes, is_page
+from tagwright.api.app import all_routes
 
 PLANT = """
     devices: [{name: plc, kind: standIn}]
@@ -22,7 +22,7 @@ def address(route):
 async def test_a_token_that_is_nearly_right_opens_no_route(plant):
     client = await (await plant.start(PLANT)).client()
     token = client.session.headers.pop("Authorization").split()[1]
-    closed = [route for route in all_routes() if route.role != "anyone" and not is_page(route)]
+    closed = [route for route in all_routes() if route.role != "anyone" and not route.is_page]
     for route in closed:
         for given in (None, "Bearer", f"Bearer {token[:-1]}", f"Basic {token}", "Bearer é"):
             headers = {"Authorization": given} if given else {}
