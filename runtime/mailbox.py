@@ -114,8 +114,24 @@ class Mailbox:
             dispatcher.wake()
             self._parked = None
 
+    def parked(self) -> list[Message]:
+        """What waits for a suspended or restarting actor, oldest first."""
+        return [message for message, _ in self._parked or ()]
+
+    def take_back(self, which: Callable[[Message], bool], why: str) -> None:
+        """Drop the first of the parked messages that matches."""
+        parked = self._parked or []
+        if (at := next((at for at, letter in enumerate(parked) if which(letter[0])), None)) is not None:
+            self.waiting -= 1
+            self._holds -= 1
+            self._drop(*parked.pop(at), why)
+
+    def _passes(self, message: Message) -> bool:
+        passes = self._actor.supervisor.suspended.get(self._actor)
+        return self.state == "suspended" and passes is not None and passes(message)
+
     def _deliver(self, message: Message, reply: Reply | None) -> None:
-        if self.state in ("suspended", "restarting"):
+        if self.state in ("suspended", "restarting") and not self._passes(message):
             self._parked = self._parked or []
             self._parked.append((message, reply))
             return

@@ -2,9 +2,9 @@
 
 import asyncio
 import logging
-from collections import deque
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from tagwright.runtime.actor import Actor
@@ -17,10 +17,10 @@ log = logging.getLogger(__name__)
 FIRST_BACKOFF_S = 0.1
 MAX_BACKOFF_S = 30.0
 FORGIVEN_AFTER_S = 60.0
-TAP_S = 60.0
-TAP_LENGTH = 20
 
 A = TypeVar("A", bound=Actor)
+Receive = Callable[[Message], Any]
+Wrapper = Callable[[Receive, Message], Any]
 
 
 @dataclass
@@ -44,9 +44,11 @@ class Supervisor:
         self.dispatcher = dispatcher
         self.actors: dict[str, Actor] = {}
         self.failures: dict[str, Failures] = {}
+        self.suspended: dict[Actor, Callable[[Message], bool]] = {}
+        """Each with the test for the messages that it handles all the same."""
         self._strict = strict
         self._tasks: dict[Actor, set[asyncio.Task[Any]]] = {}
-        self._taps: dict[Actor, deque[tuple[float, Message]]] = {}
+        self._wrappers: dict[Actor, list[Wrapper]] = {}
 
     def start(self, actor: A) -> A:
         assert actor.path not in self.actors, f"{actor.path} is already running"
@@ -59,6 +61,7 @@ class Supervisor:
         if self.actors.get(actor.path) is not actor:
             return
         del self.actors[actor.path]
+        self.suspended.pop(actor, None)
         failures = self.failures.pop(actor.path, None)
         if failures is not None and failures.timer is not None:
             failures.timer.cancel()
@@ -108,38 +111,58 @@ class Supervisor:
         actor.mailbox.set_state("restarting")
         self._halt(actor)
 
-    def tap(self, actor: Actor) -> list[tuple[float, Message]]:
-        """Recent messages and their times. Noting them has a cost, so it begins at a first look."""
-        if actor not in self._taps:
-            self._taps[actor] = deque(maxlen=TAP_LENGTH)
-            self._attach(actor)
-            self.clock.call_later(TAP_S, self._untap, actor)
-        return list(self._taps[actor])
+    def reboot(self, actor: Actor, pause_s: float, prepare: Callable[[], object]) -> None:
+        """A restart that someone asked for. `prepare` is called first, with the mail already held back."""
+        failures = self.failures.setdefault(actor.path, Failures())
+        failures.count += 1
+        if failures.timer is not None:
+            failures.timer.cancel()
+        if actor.mailbox.state != "restarting":
+            actor.mailbox.set_state("suspended")
+            prepare()
+            self._halt(actor)
+            actor.mailbox.set_state("restarting")
+        if pause_s:
+            failures.timer = self.clock.call_later(pause_s, self._boot, actor)
+        else:
+            self._boot(actor)
 
-    def _untap(self, actor: Actor) -> None:
-        del self._taps[actor]
+    def cancel_tasks(self, actor: Actor) -> None:
+        for task in self._tasks.get(actor, ()):
+            task.cancel()
+
+    def wrap(self, actor: Actor, wrapper: Wrapper) -> None:
+        """Pass the actor's messages through `wrapper(receive, message)`. Other actors pay nothing for it."""
+        self._wrappers.setdefault(actor, []).append(wrapper)
+        self._attach(actor)
+
+    def unwrap(self, actor: Actor, wrapper: Wrapper) -> None:
+        self._wrappers[actor].remove(wrapper)
+        if not self._wrappers[actor]:
+            del self._wrappers[actor]
         self._attach(actor)
 
     def _attach(self, actor: Actor) -> None:
-        tap = self._taps.get(actor)
-
-        def receive_checked(message: Message) -> Any:
-            if tap is not None:
-                tap.append((self.clock.now(), message))
-            return actor.on_receive(round_trip(message) if self._strict else message)
-
-        actor.mailbox.attach(actor, receive_checked if self._strict or tap is not None else actor.on_receive)
+        receive: Receive = partial(_checked, actor.on_receive) if self._strict else actor.on_receive
+        for wrapper in self._wrappers.get(actor, ()):
+            receive = partial(wrapper, receive)
+        actor.mailbox.attach(actor, receive)
 
     def _boot(self, actor: Actor) -> None:
         try:
             actor._start_actor_loop()
         except Exception as error:
             self.restart(actor, error)
+        if actor in self.suspended and actor.mailbox.state == "running":
+            actor.mailbox.set_state("suspended")
 
     def _halt(self, actor: Actor) -> None:
-        for task in self._tasks.get(actor, ()):
-            task.cancel()
+        self.cancel_tasks(actor)
         try:
             actor.on_stop()
         except Exception:
             log.exception("Internal error while stopping %s", actor.path)
+
+
+def _checked(receive: Receive, message: Message) -> Any:
+    return receive(round_trip(message))

@@ -6,8 +6,13 @@ from tagwright.api.web import Call, NamedPage, Routes
 from tagwright.runtime.actor import Actor
 from tagwright.runtime.clock import rfc3339
 from tagwright.runtime.errors import NotFound
+from tagwright.runtime.inspection.tap import Taps
 
 routes = Routes()
+
+
+def _taps(plant: Any) -> Taps:
+    return Taps(plant.supervisor)
 
 
 def _counters(actor: Actor) -> dict[str, Any]:
@@ -41,5 +46,6 @@ async def read_actor(call: Call) -> Any:
     supervisor = call.plant.supervisor
     if (actor := supervisor.actors.get(call["path"])) is None:
         raise NotFound(f'there is no actor "{call["path"]}"')
-    messages = [{"at": rfc3339(at), "message": _readable(message)} for at, message in supervisor.tap(actor)]
+    tapped = call.plant.service(_taps).look(actor)
+    messages = [{"at": rfc3339(at), "message": _readable(message)} for at, message, _ in tapped]
     return _counters(actor) | {"detail": actor.describe(), "messages": messages}

@@ -66,6 +66,10 @@ class ScriptPool:
         self._enqueue(Job(script, None, None, None, checked.put_nowait, None))
         return (await checked.get()).error
 
+    def count_waiting(self) -> int:
+        """The scripts that no worker has been given yet."""
+        return len(self._queue) + len(self._held_back) + len(self._crew.set_apart)
+
     async def close(self) -> None:
         """End the workers. Scripts that have not ended fail."""
         self._closed = True
