@@ -84,7 +84,7 @@ class Search:
                         if floor() < record[ID] < before and record[FLAG] & flags and record[TIME] >= oldest:
                             yield record
                 room -= segment.records
-                if room <= 0:
+                if room <= 0 or (segment.block and segment.last_id <= floor()):
                     return
 
     def _parts(self, cursor: Any, owner: str) -> Iterator[tuple[Segment, Callable[[], bytes]]]:

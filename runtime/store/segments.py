@@ -32,7 +32,7 @@ class Segment(NamedTuple):
     block: int  # the owner's records up to this journal block are in this segment or an older one
     position: int
     first_id: int
-    last_id: int
+    last_id: int  # no id in this segment or an older one is higher, so a search knows where to stop
     records: int
     size: int
     filed_at: float
@@ -108,13 +108,13 @@ class Shelving:
             shelf = shelf._replace(records=shelf.records - small.records, size=shelf.size - small.size)
             segment = segment._replace(
                 first_id=min(small.first_id, segment.first_id),
-                last_id=max(small.last_id, segment.last_id),
                 records=small.records + segment.records,
                 filed_at=max(small.filed_at, segment.filed_at),
                 flags=small.flags | segment.flags,
             )
         value = self._compressor.compress(data)
-        segment = segment._replace(size=len(value) + len(owner) + _FACTS.size)
+        size, last_id = len(value) + len(owner) + _FACTS.size, max(shelf.last_id, segment.last_id)
+        segment = segment._replace(size=size, last_id=last_id)
         self._cursor.put(segment.key(owner), value)
         self.changed[owner] = shelf = shelf.plus(segment)
 

@@ -14,6 +14,8 @@ from tagwright.runtime.store.segments import Retention, Segment, Shelf, Shelving
 
 log = logging.getLogger(__name__)
 
+READER_CHECK_BLOCKS = 50
+
 
 class Batch(NamedTuple):
     block: int
@@ -61,6 +63,9 @@ class Writer(pykka.ThreadingActor):
 
     def _commit(self, batch: Batch) -> Receipt:
         database = self._database
+        if batch.block % READER_CHECK_BLOCKS == 0:
+            # A reader that was killed, such as a backup, would keep every freed page from being used again.
+            database.env.reader_check()
         with database.env.begin(write=True) as txn:
             journal = txn.cursor(database.journal)
             journal.put(BLOCK_KEY.pack(batch.block), self._compressor.compress(batch.content))

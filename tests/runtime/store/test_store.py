@@ -2,6 +2,7 @@ import asyncio
 import random
 import shutil
 import stat
+import sys
 import threading
 from collections import defaultdict
 from itertools import count
@@ -267,6 +268,19 @@ async def test_a_disk_that_hangs_is_reported_and_does_not_hold_up_a_stop(rig, mo
     finally:
         disk_answers.set()
         await eventually(lambda: not store._writer.is_alive())
+
+
+async def test_a_reader_that_was_killed_does_not_pin_the_file(rig, monkeypatch):
+    monkeypatch.setattr(writer, "READER_CHECK_BLOCKS", 2)
+    store = rig.open()
+    dies_reading = "import lmdb, os, sys; txn = lmdb.open(sys.argv[1], readonly=True).begin(); os._exit(0)"
+    child = await asyncio.create_subprocess_exec(sys.executable, "-c", dies_reading, rig.folder / "store")
+    assert await child.wait() == 0
+    assert f" {child.pid} " in store._database.env.readers()
+    for number in range(2):
+        store.tables["t"].put("key", number)
+        await store.commit()
+    assert f" {child.pid} " not in store._database.env.readers()
 
 
 async def test_one_service_has_a_folder_and_only_its_user_can_read_it(rig):
