@@ -10,17 +10,18 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from tagwright.actors import lifecycle
-from tagwright.actors.causes import root
+from tagwright.actors.causes import Cause, root
 from tagwright.actors.plant.definitions import Definitions
 from tagwright.actors.plant.loader import LoadedPlant, load_plant
 from tagwright.actors.plant.plant import Plant
+from tagwright.actors.plant.reloading import reload_plant
 from tagwright.actors.records.runs import retention_by_class
 from tagwright.actors.records.shape import OUTCOMES, shrunk
 from tagwright.actors.tag import TagActor
 from tagwright.runtime.actor import Actor
 from tagwright.runtime.clock import Clock
 from tagwright.runtime.collector import collector_paused, existing_objects_frozen
-from tagwright.runtime.errors import Refusal
+from tagwright.runtime.errors import Conflict, Refusal
 from tagwright.runtime.messages import Message, freeze, thaw
 from tagwright.runtime.store import Store
 
@@ -47,13 +48,13 @@ class Appliance:
         *,
         clock: Clock | None = None,
     ) -> None:
-        self._source = None if plant is None else Path(plant)
+        self.source = None if plant is None else Path(plant)
         self._data_folder = Path(data)
         self._clock = clock or Clock()
         self._watch_numbers = count(1)
 
     async def __aenter__(self) -> Self:
-        loaded = LoadedPlant() if self._source is None else load_plant(self._source)
+        loaded = LoadedPlant() if self.source is None else load_plant(self.source)
         async with AsyncExitStack() as opened:
             with collector_paused():
                 retention = retention_by_class(loaded.settings.retention)
@@ -72,6 +73,15 @@ class Appliance:
 
     async def __aexit__(self, *_: object) -> None:
         await self._opened.aclose()
+
+    async def reload(self, *, plan_only: bool = False, cause: Cause = PYTHON) -> dict[str, Any]:
+        """Load the plant's files again, and restart only what has changed. Gives the plan.
+
+        Raises `Invalid`, and changes nothing, if they have errors.
+        """
+        if self.source is None:
+            raise Conflict("the service was started without a plant file, so there is nothing to reload")
+        return await reload_plant(self.plant, self.definitions, self.source, cause, plan_only=plan_only)
 
     def read(self, path: str) -> Sample:
         value, quality, timestamp, _, _ = self.plant.tag(path).sample

@@ -61,6 +61,7 @@ class _Tags:
 def _make_pool(plant: Plant) -> ScriptPool:
     pool = ScriptPool(plant.supervisor, _Tags(plant), time_zone=plant.zone.key)
     plant.on_close.push_async_callback(pool.close)
+    plant.settings_changed.append(lambda: setattr(pool, "time_zone", plant.zone.key))
     return pool
 
 

@@ -100,7 +100,10 @@ async def _errors_as_json(request: web.Request, handler: _Handler) -> web.Stream
     try:
         return await handler(request)
     except Invalid as invalid:
-        problems = [{"field": problem.field, "message": problem.message} for problem in invalid.problems]
+        problems = [
+            {"field": field, "message": message, **({"source": str(origin)} if origin else {})}
+            for message, field, origin in invalid.problems
+        ]
         # A message that begins with a capital is a whole sentence, and needs no field before it.
         sentence = "; ".join(
             each.message if each.message[0].isupper() else str(each) for each in invalid.problems[:10]

@@ -7,6 +7,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tagwright.actors.causes import Cause
+from tagwright.actors.plant.assembly import (
+    Assembly,
+    Stored,
+    as_given,
+    stored_definitions,
+    stored_pauses,
+    with_enabled,
+)
 from tagwright.actors.plant.known import Known
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.plant.problems import Invalid, Problem
@@ -26,50 +34,27 @@ class Definitions:
     def __init__(self, plant: Plant, entries: dict[str, dict[str, Entry]]) -> None:
         self.entries = entries
         self._plant = plant
-        self._paused = plant.store.tables["paused"]
-        self._lock = asyncio.Lock()
+        self._paused = stored_pauses(plant.store)
+        self.lock = asyncio.Lock()
+        """Held from checking a change until it is applied."""
 
     def start(self) -> None:
         """Add what the store holds to what the files gave, and start it all."""
-        plant = self._plant
-        for name, entries in self.entries.items():
-            plant.specs[name] = {key: entry.spec for key, entry in entries.items()}
+        assembly = Assembly(self.entries, Stored.of(self._plant.store))
+        self._plant.specs.update(assembly.specs)
+        self.take_notes_of(assembly)
         for name, section in SECTIONS.items():
-            for key, data in sorted(self._stored(name).items()):
-                self._restore(name, key, data)
-            for key, entry in self.entries[name].items():
-                if self._paused.rows and (enabled := self._paused.get(f"{name}/{key}")) is not None:
-                    self._restore_pause(name, key, enabled)
-                if entry.spec is not None:
-                    section.apply(plant, key, plant.specs[name][key])
+            for key, spec in assembly.specs[name].items():
+                section.apply(self._plant, key, spec)
 
-    def _restore(self, name: str, key: str, data: Any) -> None:
-        noun = SECTIONS[name].noun
-        if key in self.entries[name]:
-            log.warning('The plant file hides the %s "%s" that was made through the API', noun, key)
-            return
-        try:
-            self._keep(name, key, self.check(name, thaw(data)))
-        except Invalid as error:
-            log.error('The stored %s "%s" does not fit the plant, and does not run: %s', noun, key, error)
-            self.entries[name][key] = Entry(None, problem=str(error))
-
-    def _restore_pause(self, name: str, key: str, enabled: bool) -> None:
-        entry = self.entries[name][key]
-        if entry.origin is None or entry.spec.enabled == enabled:
-            self._paused.delete(f"{name}/{key}")
-            return
-        try:
-            self._keep(name, key, self._with_enabled(name, entry, enabled))
-        except Invalid as error:
-            log.error('The %s "%s" cannot stay resumed: %s', SECTIONS[name].noun, key, error)
+    def take_notes_of(self, assembly: Assembly) -> None:
+        for warning in assembly.warnings:
+            log.warning("%s", warning)
+        for row in assembly.spent_pauses:
+            self._paused.delete(row)
 
     def _stored(self, name: str) -> Table:
-        return self._plant.store.tables[f"definitions/{name}"]
-
-    def _keep(self, name: str, key: str, entry: Entry) -> None:
-        self.entries[name][key] = entry
-        self._plant.specs[name][key] = entry.spec
+        return stored_definitions(self._plant.store, name)
 
     def entry(self, name: str, key: str) -> Entry:
         if key not in self.entries[name]:
@@ -93,7 +78,7 @@ class Definitions:
         return {key: data[key] for key in data if key not in ignored} if isinstance(data, dict) else data
 
     async def create(self, name: str, data: Any, cause: Cause) -> str:
-        async with self._lock:
+        async with self.lock:
             section, entry = SECTIONS[name], self.check(name, data)
             key: str = getattr(entry.spec, section.key_field)
             if (existing := self.entries[name].get(key)) is not None:
@@ -103,7 +88,7 @@ class Definitions:
             return key
 
     async def replace(self, name: str, key: str, data: Any, cause: Cause) -> None:
-        async with self._lock:
+        async with self.lock:
             section = SECTIONS[name]
             self._check_editable(name, key)
             if isinstance(data, dict):
@@ -115,18 +100,16 @@ class Definitions:
             await self._save(name, key, entry, data, cause, "change")
 
     async def delete(self, name: str, key: str, cause: Cause) -> None:
-        async with self._lock:
+        async with self.lock:
             self._check_editable(name, key)
             for user, user_key, _ in self._users(name, key):
                 raise Conflict(f'the {SECTIONS[user].noun} "{user_key}" uses "{key}"')
             await self._commit(self._stored(name), key, None, cause, f"{SECTIONS[name].noun}.delete", key)
-            if self.entries[name].pop(key).spec is not None:
-                del self._plant.specs[name][key]
-                SECTIONS[name].apply(self._plant, key, None)
+            self.apply(name, key, None)
 
     async def set_enabled(self, name: str, key: str, enabled: bool, cause: Cause) -> None:
         """Pause or resume, which is allowed for what a file owns too."""
-        async with self._lock:
+        async with self.lock:
             entry, verb = self.entry(name, key), "resume" if enabled else "pause"
             if entry.spec is not None and entry.spec.enabled == enabled:
                 return
@@ -134,15 +117,10 @@ class Definitions:
                 data = thaw(self._stored(name).get(key)) | {"enabled": enabled}
                 await self._save(name, key, self.check(name, data), data, cause, verb)
             else:
-                changed = self._with_enabled(name, entry, enabled)
+                changed = with_enabled(name, entry, enabled, self._plant.specs)
                 action = f"{SECTIONS[name].noun}.{verb}"
                 await self._commit(self._paused, f"{name}/{key}", enabled, cause, action, key)
-                self._apply(name, key, changed)
-
-    def _with_enabled(self, name: str, entry: Entry, enabled: bool) -> Entry:
-        changed = self.check(name, _as_given(entry.spec) | {"enabled": enabled})
-        changed.origin = entry.origin
-        return changed
+                self.apply(name, key, changed)
 
     def _check_editable(self, name: str, key: str) -> None:
         if (origin := self.entry(name, key).origin) is not None:
@@ -160,7 +138,7 @@ class Definitions:
         specs = self._plant.specs | {name: ChainMap({key: spec}, self._plant.specs[name])}
         for user, user_key, entry in self._users(name, key):
             try:
-                self.check(user, _as_given(entry.spec), specs)
+                self.check(user, as_given(entry.spec), specs)
             except Invalid as error:
                 raise Conflict(f'the {SECTIONS[user].noun} "{user_key}" would break: {error}') from None
 
@@ -168,11 +146,20 @@ class Definitions:
         section = SECTIONS[name]
         stored = freeze(self._definition_in(name, data) | {section.key_field: key})
         await self._commit(self._stored(name), key, stored, cause, f"{section.noun}.{verb}", key)
-        self._apply(name, key, entry)
+        self.apply(name, key, entry)
 
-    def _apply(self, name: str, key: str, entry: Entry) -> None:
-        self._keep(name, key, entry)
-        SECTIONS[name].apply(self._plant, key, entry.spec)
+    def apply(self, name: str, key: str, entry: Entry | None) -> None:
+        """Make the running plant follow a definition that is checked, or its removal."""
+        if entry is None:
+            del self.entries[name][key]
+        else:
+            self.entries[name][key] = entry
+        specs = self._plant.specs[name]
+        if entry is not None and entry.spec is not None:
+            specs[key] = entry.spec
+            SECTIONS[name].apply(self._plant, key, entry.spec)
+        elif specs.pop(key, None) is not None:
+            SECTIONS[name].apply(self._plant, key, None)
 
     async def _commit(self, table: Table, row: str, value: Any, cause: Cause, action: str, key: str) -> None:
         """Store a change before it takes effect, or take it back."""
@@ -187,11 +174,6 @@ class Definitions:
             table.put(row, before)
             plant.audit.note(cause, action, key, error=f"taken back: {error}")
             raise
-
-
-def _as_given(spec: Any) -> dict[str, Any]:
-    given: dict[str, Any] = spec.model_dump(exclude_unset=True)
-    return given
 
 
 def _without_secrets(data: Any) -> dict[str, Any]:

@@ -31,8 +31,10 @@ class Plant:
     def __init__(
         self, settings: Settings, data_folder: Path, store: Store, clock: Clock, strict: bool
     ) -> None:
-        self.name = settings.name
+        self.settings = settings
         self.zone = settings.zone()
+        self.settings_changed: list[Callable[[], None]] = []
+        """Called in a reload, once `settings` and `zone` are the new ones."""
         self.data_folder = data_folder
         self.store = store
         self.clock = clock
@@ -55,6 +57,10 @@ class Plant:
         self.on_close = AsyncExitStack()
         """Unwound after the last run has ended, while the store is still open."""
         self._services: dict[Any, Any] = {}
+
+    @property
+    def name(self) -> str:
+        return self.settings.name
 
     def service(self, make: Callable[["Plant"], S]) -> S:
         """The plant's one instance of something that only some plants need, made at its first use."""

@@ -5,7 +5,7 @@ import itertools
 import logging
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from time import monotonic
@@ -48,12 +48,14 @@ class Store:
         self,
         folder: Path,
         clock: Clock,
-        retention: Mapping[str, Retention],
+        retention: dict[str, Retention],
         shrink: Callable[[Record], Record],
     ) -> None:
         self._database = database = Database(folder)
         self._clock = clock
         self._loop = asyncio.get_running_loop()
+        self.retention = retention
+        """A change to it counts from the next search and the next checkpoint."""
         self.history = History(retention, shrink)
         self.tables: defaultdict[str, Table] = defaultdict(Table)
         with database.env.begin(db=database.segments) as txn:

@@ -1,0 +1,51 @@
+"""The running plant as one plant file: what its files define and what was made through the API."""
+
+import asyncio
+import re
+from typing import Any
+
+from pydantic import SecretStr
+
+from tagwright.actors.plant.assembly import Entries, as_given
+from tagwright.actors.plant.definitions import Definitions
+from tagwright.actors.plant.known import id_from
+from tagwright.actors.plant.plant import Plant
+from tagwright.actors.plant.settings import Settings
+
+
+async def export_plant(plant: Plant, definitions: Definitions) -> dict[str, Any]:
+    async with definitions.lock:
+        return await asyncio.to_thread(_document, plant.settings, definitions.entries)
+
+
+def _document(settings: Settings, entries: Entries) -> dict[str, Any]:
+    document = _portable(as_given(settings), "")
+    for name, of_section in entries.items():
+        # A stored definition that no longer fits the plant would make the whole file invalid.
+        if specs := [(key, entry.spec) for key, entry in of_section.items() if entry.spec is not None]:
+            document[name] = [_portable(_as_typed(spec), key) for key, spec in specs]
+    return dict(document)
+
+
+def _as_typed(spec: Any) -> dict[str, Any]:
+    """Without what checking has filled in, and with what names it first."""
+    given = as_given(spec)
+    if "id" in given and given["id"] == id_from(given["name"]):
+        del given["id"]
+    if "path" in given and not given.get("device"):
+        given.pop("writable", None)
+    for trigger in given.get("triggers", ()):
+        if trigger.get("label") == trigger["kind"]:
+            del trigger["label"]
+    return {key: given[key] for key in ("name", "path") if key in given} | given
+
+
+def _portable(value: Any, place: str) -> Any:
+    """JSON data. A password that was typed into a definition becomes the name of a secret."""
+    if isinstance(value, SecretStr):
+        return {"secret": re.sub(r"[^A-Z0-9]+", "_", place.upper()).strip("_")[-100:]}
+    if isinstance(value, dict):
+        return {key: _portable(item, f"{place}_{key}") for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_portable(item, place) for item in value]
+    return value
