@@ -1,0 +1,3 @@
+from support.pi import site
+
+__all__ = ["site"]
