@@ -39,34 +39,42 @@ class FailureTag:
         self._owner = owner
         self._plant = plant
         self.path = path
-        self._wanted: tuple[bool, Cause] | None = None
         self._task: asyncio.Task[None] | None = None
+        # What a device has yet to be told is stored, since a run that a stop cancels ends too late for that.
+        self._untold, self._row = plant.store.tables["failure tags"], f"{owner.path} {path}"
+        if (wanted := self._untold.get(self._row)) is not None:
+            self.follow(*wanted)
 
     def follow(self, failed: bool, cause: Cause) -> None:
-        self._wanted = failed, cause
-        tag = self._plant.tags.get(self.path)
-        if tag is None or (self._task is not None and not self._task.done()):
+        if (tag := self._plant.tags.get(self.path)) is None:
             return
         if tag.device is not None:
-            self._task = self._plant.supervisor.spawn(self._owner, self._update_device(tag, tag.device))
-        elif _differs(tag, failed):
+            self._untold.put(self._row, (failed, cause))
+            if self._task is None or self._task.done():
+                self._task = self._plant.supervisor.spawn(self._owner, self._update_device(tag, tag.device))
+            return
+        self._untold.delete(self._row)
+        if _differs(tag, failed):
             try:
                 self._plant.write(self.path, failed, cause)
             except Refusal as refusal:
                 self._complain(refusal)
 
     async def _update_device(self, tag: "TagActor", device: "DeviceActor") -> None:
-        while self._wanted is not None:
+        while True:
             await device.until_online()
-            wanted, self._wanted = self._wanted, None
+            if (wanted := self._untold.get(self._row)) is None:
+                return
             try:
                 if _differs(tag, wanted[0]) and (sent := self._plant.write(self.path, *wanted)) is not None:
                     await sent
             except DeviceTrouble:
-                self._wanted = self._wanted or wanted
                 await self._plant.clock.sleep(RETRY_S)
+                continue
             except Refusal as refusal:
                 self._complain(refusal)
+            if self._untold.get(self._row) is wanted:
+                self._untold.delete(self._row)
 
     def _complain(self, refusal: Refusal) -> None:
         log.warning("The failure tag of %s was not written: %s", self._owner.path, refusal)

@@ -171,6 +171,18 @@ async def test_a_loop_of_writes_is_stopped_at_32_runs_and_named(plant):
     assert await plant.logs("told") == [named]
 
 
+async def test_a_failure_tag_on_a_device_hears_of_a_run_that_a_stop_cancelled(plant, plc):
+    plc.set("Valve", False)
+    await start(plant, workflow(delay(9), on=ON_IN, more="failureTag: Valve"))
+    await plant.write("In", 1)
+    plc.go_offline()
+    await plant.restart()
+    plc.go_online()
+    await plant.advance(10)
+    await plant.restart()
+    assert plc.writes == [("Valve", True)]
+
+
 async def test_the_failure_tag_follows_the_last_finished_run(plant):
     await start(
         plant,
