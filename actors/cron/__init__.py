@@ -1,0 +1,1 @@
+"""Cron jobs, and the calendar that they share with the `schedule` trigger."""
