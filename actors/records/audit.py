@@ -1,14 +1,29 @@
 """Who changed what, when, and with which result."""
 
+import asyncio
+from collections.abc import Mapping
 from typing import Any
 
 from tagwright.actors.causes import Cause
-from tagwright.actors.records.shape import FAILED, SUCCEEDED, clipped, extra_of
+from tagwright.actors.records.shape import (
+    FAILED,
+    ID,
+    OUTCOME,
+    OUTCOME_NAMES,
+    STARTED,
+    SUCCEEDED,
+    clipped,
+    extra_of,
+)
 from tagwright.runtime.clock import Clock, rfc3339
-from tagwright.runtime.messages import thaw
+from tagwright.runtime.messages import EMPTY, thaw
 from tagwright.runtime.store import Record, Store
 
 OWNER = "audit/log"
+BATCH, MAX_LOOKED_AT = 1000, 100_000
+
+# Entries that a failing disk let the store only count have none of these.
+_UNKNOWN = dict.fromkeys(("who", "action", "target", "error", "correlationId"))
 
 
 class AuditLog:
@@ -29,7 +44,27 @@ class AuditLog:
         self._store.add((OWNER, entry_id, self._clock.now(), outcome, 0.0, None, b"", (), fields))
 
     async def newest(self, limit: int = 100, before: int | None = None) -> list[dict[str, Any]]:
-        return [_shown(record) for record in await self._store.search.newest([OWNER], limit, before=before)]
+        return (await self.page(limit, before))[0]
+
+    async def page(
+        self, limit: int = 100, before: int | None = None, wanted: Mapping[str, str] = EMPTY
+    ) -> tuple[list[dict[str, Any]], int | None]:
+        """The newest entries that have the wanted values, and the `before` of the next page if there is one.
+
+        A search for something rare gives a short page once it has looked at `MAX_LOOKED_AT` entries.
+        """
+        found: list[dict[str, Any]] = []
+        batch = BATCH if wanted else limit + 1
+        for _ in range(0, MAX_LOOKED_AT, batch):
+            records = await self._store.search.newest([OWNER], batch, before=before)
+            found += [_shown(record) for record in records if wanted.items() <= _fields(record).items()]
+            if len(found) > limit:
+                return found[:limit], found[limit - 1]["id"]
+            if len(records) < batch:
+                return found, None
+            before = records[-1][ID]
+            await asyncio.sleep(0)
+        return found, before
 
 
 def _attribution(cause: Cause) -> tuple[str, str | None]:
@@ -41,6 +76,9 @@ def _attribution(cause: Cause) -> tuple[str, str | None]:
     return who, f"run-{cause[1]}" if kind in ("workflow", "handler") else None
 
 
+def _fields(record: Record) -> dict[str, Any]:
+    return {**_UNKNOWN, **extra_of(record), "result": OUTCOME_NAMES[record[OUTCOME]]}
+
+
 def _shown(record: Record) -> dict[str, Any]:
-    result = "succeeded" if record[3] == SUCCEEDED else "failed"
-    return {"id": record[1], "at": rfc3339(record[2]), "result": result, **thaw(extra_of(record))}
+    return {"id": record[ID], "at": rfc3339(record[STARTED]), **thaw(_fields(record))}
