@@ -56,7 +56,7 @@ def make_app(appliance: Appliance) -> web.Application:
     app = web.Application(
         middlewares=[_errors_as_json],
         client_max_size=MAX_BODY_BYTES,
-        handler_args={"max_line_size": MAX_URL_BYTES},
+        handler_args={"max_line_size": MAX_URL_BYTES, "auto_decompress": False},
     )
     app[APPLIANCE] = appliance
     app.on_response_prepare.extend((_add_safe_headers, count))

@@ -1,8 +1,11 @@
 """What every route uses: its role, the request's parts as models, and JSON answers."""
 
+import asyncio
 import heapq
 import json
+import re
 from collections.abc import Awaitable, Callable, Collection
+from itertools import islice
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 from aiohttp import web
@@ -20,6 +23,10 @@ from tagwright.runtime.model import Model, checked
 
 PREFIX = "/api/v1"
 APPLIANCE = web.AppKey("appliance", Appliance)
+MAX_BODY_VALUES = 100_000
+MAX_PROBLEMS = 20  # Each looks for what was meant, and a stranger can ask for that at the sign-in.
+BODY_TIMEOUT_S = 30.0
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 
 Handler = Callable[["Call"], Awaitable[Any]]
 M = TypeVar("M", bound=Model)
@@ -132,7 +139,7 @@ class Call:
     async def json(self) -> Any:
         """The body as plain JSON data. No body is an empty object."""
         try:
-            data = json.loads(await self.request.read() or b"{}", object_pairs_hook=_without_repeats)
+            data = json.loads(await self._read() or b"{}", object_pairs_hook=_without_repeats)
         except web.RequestPayloadError:
             raise Invalid([Problem("The body is not encoded as its headers say")]) from None
         except ValueError as error:
@@ -141,6 +148,22 @@ class Call:
             raise Invalid([Problem("The body is nested too deeply")]) from None
         freeze(data)
         return data
+
+    async def _read(self) -> bytes:
+        if self.request.headers.get("Content-Encoding", "identity") != "identity":
+            raise Invalid([Problem("The body must not be compressed")])
+        try:
+            async with asyncio.timeout(BODY_TIMEOUT_S):
+                body = await self.request.read()
+        except TimeoutError:
+            raise web.HTTPRequestTimeout from None
+        # Each value costs the loop microseconds, so they are counted before any is built.
+        if (
+            _values_in(body) > MAX_BODY_VALUES
+            and _values_in(_STRING.sub(b"", body, 2 * MAX_BODY_VALUES)) > MAX_BODY_VALUES
+        ):
+            raise Invalid([Problem(f"The body has more than {MAX_BODY_VALUES:,} values")])
+        return body
 
     async def body(self, model: type[M]) -> M:
         return self.parse(model, await self.json())
@@ -155,7 +178,11 @@ class Call:
         try:
             return model.model_validate(data, context=Known(self.plant.specs))
         except ValidationError as error:
-            raise Invalid(list(problems_in(error, data))) from None
+            raise Invalid(list(islice(problems_in(error, data), MAX_PROBLEMS))) from None
+
+
+def _values_in(text: bytes) -> int:
+    return sum(map(text.count, b",[{"))
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
