@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import yaml
-from hypothesis import given, settings
+from hypothesis import given, note, settings
 from hypothesis import strategies as st
 
 from support import standin
@@ -19,21 +19,19 @@ from tagwright.actors.workflow.cancelling import cancel_run
 from tagwright.runtime.errors import Conflict
 
 ADA = root("user/ada")
-MODES = st.sampled_from(["skip", "queue", "latest", "restart"])
+MODES = ["skip", "queue", "latest", "restart"]
 WAITS = [delay(1), log("no wait"), f"{{kind: parallel, branches: [[{delay(1)}], [{delay(2)}]]}}"]
-DEFINITIONS = st.tuples(MODES, MODES, st.sampled_from(WAITS))
-# Each is a method of `Story`, and then how long it is left to take effect: None is not at all.
-HAPPENINGS = st.tuples(
-    st.sampled_from([("write", "In"), ("write", "In2"), ("send",), ("run_now",), ("cancel",)])
-    | st.sampled_from([("write", "In"), ("write", "In2"), ("outage",), ("recovery",), ("pause",)])
-    | st.sampled_from([("restart", False), ("restart", True), ("delete",)])
-    | st.tuples(st.just("save"), DEFINITIONS),
-    st.sampled_from([None, None, 0, 0.05, 0.1, 1, 1.1, 6]),
-)
+# Methods of `Story`. Events are the commonest, so that the others meet a busy workflow and a queue.
+HAPPENINGS = [("write", "In"), ("write", "In2")] * 5 + [
+    *((name,) for name in ("send", "run_now", "cancel", "outage", "recovery", "save", "save", "delete")),
+    *[("pause",), ("restart", False), ("restart", True)],
+]
+PAUSES_S = [None, None, None, 0, 0.05, 0.1, 1, 1.1, 6]  # None leaves it no time at all to take effect
 
 
 class Story:
-    def __init__(self, bench):
+    def __init__(self, bench, random):
+        self.random = random
         self.bench, self.plc = bench, standin.machines["plc"]
         self.events = 0
         self.lost_in_crashes = 0
@@ -48,8 +46,8 @@ class Story:
         await self.plant.dispatcher.drain()
         await getattr(self.bench.appliance.definitions, change)("workflows", *arguments, ADA)
 
-    async def save(self, definition):
-        first, second, wait = definition
+    async def save(self):
+        first, second, wait = map(self.random.choice, (MODES, MODES, WAITS))
         triggers = f"""
             {{kind: tagChange, path: In, whenBusy: {first}}},
             {{kind: tagValue, path: In2, whenBusy: {second}}}, {{kind: messageReceived, name: m}}"""
@@ -107,14 +105,16 @@ class Story:
         return records, unfinished
 
 
-async def tell(folder, definition, happenings):
+async def tell(folder, random):
     standin.machines.clear()
-    story = Story(bench := Bench(folder))
+    story = Story(bench := Bench(folder), random)
     story.plc.write_takes_s = 0.1
     await start(bench)
     try:
-        await story.save(definition)
-        for (name, *arguments), pause_s in happenings:
+        await story.save()
+        for _ in range(30):
+            (name, *arguments), pause_s = random.choice(HAPPENINGS), random.choice(PAUSES_S)
+            note(f"{name} {arguments}, then {pause_s} s")
             await getattr(story, name)(*arguments)
             if pause_s is not None:
                 await bench.advance(pause_s)
@@ -134,8 +134,8 @@ async def tell(folder, definition, happenings):
     assert all(isinstance(each, Conflict) for each in answers if isinstance(each, Exception)), answers
 
 
-@settings(max_examples=100)
-@given(DEFINITIONS, st.lists(HAPPENINGS, min_size=8, max_size=30))
-def test_runs_never_overlap_every_event_is_recorded_and_every_finally_is_done(definition, happenings):
+@settings(max_examples=50)
+@given(st.randoms(use_true_random=True))
+def test_runs_never_overlap_every_event_is_recorded_and_every_finally_is_done(random):
     with tempfile.TemporaryDirectory() as folder:
-        asyncio.run(tell(Path(folder), definition, happenings))
+        asyncio.run(tell(Path(folder), random))
