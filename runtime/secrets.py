@@ -1,5 +1,6 @@
 """Passwords and keys. Definitions name them; only the code that connects ever sees them."""
 
+import contextlib
 import os
 from pathlib import Path
 from typing import Annotated, Any
@@ -37,3 +38,12 @@ def reveal(secret: SecretName | SecretStr, data_folder: Path) -> str:
         raise Refusal(
             f"the secret {secret.secret} is missing: set the variable {variable} or save it in {file}"
         ) from None
+
+
+def all_secrets(data_folder: Path) -> set[str]:
+    """The values of all named secrets, for keeping them out of what is shown."""
+    values = {value for name, value in os.environ.items() if name.startswith("TAGWRIGHT_SECRET_")}
+    for file in (data_folder / "secrets").glob("*"):
+        with contextlib.suppress(Refusal):
+            values.add(reveal(SecretName.model_construct(secret=file.name), data_folder))
+    return values

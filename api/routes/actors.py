@@ -1,51 +1,59 @@
-"""Looking into the actors."""
+"""Looking into the actors, and acting on them."""
 
+import contextlib
 from typing import Any
 
-from tagwright.api.web import Call, NamedPage, Routes
-from tagwright.runtime.actor import Actor
-from tagwright.runtime.clock import rfc3339
-from tagwright.runtime.errors import NotFound
-from tagwright.runtime.inspection.tap import Taps
+from tagwright.actors.inspector import Control, Inspector, Selection
+from tagwright.actors.inspector.control import Waiting
+from tagwright.api.web import Call, Routes
+from tagwright.runtime.errors import Unavailable
+from tagwright.runtime.model import Model
 
 routes = Routes()
 
 
-def _taps(plant: Any) -> Taps:
-    return Taps(plant.supervisor)
+class Resumption(Model):
+    waiting: Waiting | None = None
+    """What becomes of the events that came meanwhile. It is required if there are any."""
 
 
-def _counters(actor: Actor) -> dict[str, Any]:
-    mailbox, failures = actor.mailbox, actor.supervisor.failures.get(actor.path)
-    return {
-        "path": actor.path,
-        "kind": actor.path.partition("/")[0],
-        "state": mailbox.state,
-        "mailbox": mailbox.waiting,
-        "handled": mailbox.handled,
-        "dropped": mailbox.dropped,
-        "restarts": failures.count if failures else 0,
-        "lastError": failures and failures.last_error,
-    }
-
-
-def _readable(part: Any) -> Any:
-    if isinstance(part, bytes):
-        return f"({len(part)} packed bytes)"
-    return [_readable(item) for item in part] if isinstance(part, tuple) else part
+@routes.add("GET", "/inspector", "viewer")
+async def read_overview(call: Call) -> Any:
+    """The actors' problems, the supervision tree, and the services that are no actors."""
+    return call.plant.service(Inspector).overview()
 
 
 @routes.add("GET", "/actors", "viewer")
 async def list_actors(call: Call) -> Any:
-    actors = call.plant.supervisor.actors
-    return call.query(NamedPage).of("actors", actors, lambda path: _counters(actors[path]))
+    return await call.plant.service(Inspector).actors(call.query(Selection))
 
 
 @routes.add("GET", "/actors/{path:.+}", "engineer")
 async def read_actor(call: Call) -> Any:
-    supervisor = call.plant.supervisor
-    if (actor := supervisor.actors.get(call["path"])) is None:
-        raise NotFound(f'there is no actor "{call["path"]}"')
-    tapped = call.plant.service(_taps).look(actor)
-    messages = [{"at": rfc3339(at), "message": _readable(message)} for at, message, _ in tapped]
-    return _counters(actor) | {"detail": actor.describe(), "messages": messages}
+    """One actor with its state. Its messages are noted from the first look on."""
+    return await call.plant.service(Inspector).actor(call["path"])
+
+
+@routes.add("POST", "/actors/{path:.+}/suspend", "engineer")
+async def suspend_actor(call: Call) -> Any:
+    call.plant.service(Control).suspend(call["path"], call.cause)
+    return await _once_audited(call)
+
+
+@routes.add("POST", "/actors/{path:.+}/resume", "engineer")
+async def resume_actor(call: Call) -> Any:
+    call.plant.service(Control).resume(call["path"], call.cause, (await call.body(Resumption)).waiting)
+    return await _once_audited(call)
+
+
+@routes.add("POST", "/actors/{path:.+}/restart", "engineer")
+async def restart_actor(call: Call) -> Any:
+    call.plant.service(Control).restart(call["path"], call.cause)
+    return await _once_audited(call)
+
+
+async def _once_audited(call: Call) -> Any:
+    summary = call.plant.service(Inspector).summary(call["path"])
+    with contextlib.suppress(Unavailable):  # It has happened, whatever the disk says.
+        await call.plant.store.commit()
+    return summary

@@ -1,0 +1,118 @@
+"""Who sends to whom, as far as the definitions say. What a script or a template computes is not known."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from tagwright.actors.device import DeviceActor
+from tagwright.actors.inspector.family import children_of, kind_of, parent_of
+from tagwright.actors.inspector.listing import Pacer
+from tagwright.actors.inspector.parts import parts_of
+from tagwright.actors.plant.known import id_from
+from tagwright.actors.plant.plant import Plant
+from tagwright.actors.tag import TagActor
+from tagwright.actors.triggers.trigger import Trigger
+from tagwright.actors.workflow.actor import WorkflowActor
+from tagwright.runtime.actor import Actor
+from tagwright.runtime.mailbox import Mailbox
+from tagwright.runtime.topic import Topic
+
+# A listener and a sender meet at this name, which is no actor's.
+MESSAGE = "message/"
+
+
+class Wiring:
+    def __init__(self, plant: Plant) -> None:
+        self._plant = plant
+        self._targets: dict[str, tuple[Any, frozenset[str]]] = {}
+        """By path: the definition that was searched, and what its steps name."""
+
+    async def senders(self, actor: Actor) -> list[str]:
+        if isinstance(actor, DeviceActor):
+            return [tag.path for tag in actor.tags.values() if tag.spec.writable]
+        if isinstance(actor, TagActor):
+            last_writer = actor.sample[3] and actor.sample[3][0].replace("job/", "cron/", 1)
+            return self._running([parent_of(actor), last_writer, *await self._naming(actor.path)])
+        if isinstance(actor, WorkflowActor):
+            return self._running(
+                [*(each.path for each in children_of(actor)), *await self._naming(actor.path)]
+            )
+        if isinstance(actor, Trigger) and actor.spec.kind == "messageReceived":
+            return await self._naming(MESSAGE + actor.spec.name)
+        return self._running([_source_of(actor.spec) if isinstance(actor, Trigger) else parent_of(actor)])
+
+    def receivers(self, actor: Actor) -> list[str]:
+        if isinstance(actor, DeviceActor):
+            return [*_subscribers(actor.changes), *(child.path for child in children_of(actor))]
+        if isinstance(actor, TagActor):
+            device = [actor.device.path] if actor.device and actor.spec.writable else []
+            return [*device, *_subscribers(actor.updates)]
+        if isinstance(actor, Trigger):
+            return [actor.workflow.path]
+        targets = (
+            self._targets_of(actor) if kind_of(actor) in ("workflow", "handler", "cron") else {actor.path}
+        )
+        listeners: Iterable[str] = ()
+        if any(target.startswith((MESSAGE, "pi/")) for target in targets):
+            triggers = (
+                each for workflow in self._plant.workflows.values() for each in workflow.triggers.values()
+            )
+            listeners = (trigger.path for trigger in triggers if _source_of(trigger.spec) in targets)
+        return self._running([*sorted(targets - {actor.path}), *listeners])
+
+    async def _naming(self, target: str) -> list[str]:
+        """The workflows and jobs whose steps name `target`."""
+        plant = self._plant
+        jobs = filter(
+            None, (plant.supervisor.actors.get(f"cron/{key}") for key in plant.specs.get("jobs", ()))
+        )
+        runners: list[Actor] = [*plant.workflows.values(), *jobs]
+        found = []
+        async for piece in Pacer(plant).pieces(runners, 250):
+            found += [runner.path for runner in piece if target in self._targets_of(runner)]
+        return found
+
+    def _targets_of(self, runner: Any) -> frozenset[str]:
+        known = self._targets.get(runner.path)
+        if known is None or known[0] is not runner.spec:
+            known = self._targets[runner.path] = runner.spec, frozenset(_named_in(runner.spec))
+        return known[1]
+
+    def _running(self, paths: Iterable[str | None]) -> list[str]:
+        return [path for path in dict.fromkeys(paths) if path and path in self._plant.supervisor.actors]
+
+
+def _subscribers(topic: Topic) -> list[str]:
+    return [receiver._actor.path for receiver in topic.receivers if type(receiver) is Mailbox]
+
+
+def _source_of(trigger: Any) -> str | None:
+    fields = trigger.__dict__
+    if trigger.kind == "messageReceived":
+        return f"{MESSAGE}{fields['name']}"
+    if "stream" in fields:
+        return f"pi/{fields['connection']}/{fields['stream']}"
+    return (
+        f"tag/{fields['path']}"
+        if "path" in fields
+        else f"device/{fields['device']}"
+        if "device" in fields
+        else None
+    )
+
+
+def _named_in(spec: Any) -> Iterator[str]:
+    for part in parts_of(spec):
+        fields = part.__dict__
+        if failure_tag := fields.get("failure_tag"):
+            yield f"tag/{failure_tag}"
+        match fields.get("kind"):
+            case "write":
+                yield from (f"tag/{path}" for path in fields.get("values") or [part.path])
+            case "runWorkflow" | "workflow":
+                yield from (f"workflow/{part.workflow}", f"workflow/{id_from(part.workflow)}")
+            case "sendMessage" if not fields.get("to"):
+                yield MESSAGE + part.name
+            case "mqttPublish":
+                yield f"device/{part.device}"
+            case "piRead" | "piWrite":
+                yield f"device/{part.connection}"
