@@ -24,7 +24,7 @@ bench: .venv/installed
 constraints:
 	$(PYTHON) -m venv --clear .venv/pins
 	.venv/pins/bin/pip install --quiet '.[dev,bench]'
-	.venv/pins/bin/pip freeze --exclude tagwright > constraints.txt
+	.venv/pins/bin/pip freeze --all --exclude pip --exclude tagwright > constraints.txt
 	rm -r .venv/pins build
 
 # mypy and import-linter find the four folders under their installed names through .venv/source.

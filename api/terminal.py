@@ -1,6 +1,5 @@
 """What commands share: options, logging, and ending with a message instead of a traceback."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tagwright.api.logs import start_logging
 from tagwright.runtime.errors import Refusal
 
 if TYPE_CHECKING:
@@ -18,6 +18,13 @@ DEFAULT_DATA = Path("tagwright-data")
 
 Listen = Annotated[str, typer.Option(metavar="HOST:PORT", help="Where the API listens.")]
 Data = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the store and the admin token.")]
+PlantPath = Annotated[Path | None, typer.Argument(help="A YAML or JSON file, or a folder of them.")]
+TlsCert = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A PEM certificate, instead of a self-signed one.")
+]
+TlsKey = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Its key, unless that is in the same file.")
+]
 
 simulate = typer.Typer(help="Run a simulated device on a real socket.", no_args_is_help=True)
 """A simulator's `register` adds its command here."""
@@ -26,8 +33,7 @@ simulate = typer.Typer(help="Run a simulated device on a real socket.", no_args_
 @contextmanager
 def reporting() -> Iterator[None]:
     """Log to standard error, and end with exit code 2 on a refusal."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
-    logging.getLogger("tagwright").setLevel(logging.INFO)
+    start_logging()
     try:
         yield
     except Refusal as refusal:

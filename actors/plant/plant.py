@@ -38,6 +38,7 @@ class Plant:
         self.data_folder = data_folder
         self.store = store
         self.clock = clock
+        self.started_at = clock.now()
         self.dispatcher = Dispatcher(store)
         self.supervisor = Supervisor(clock, self.dispatcher, strict=strict)
         self.runs = RunLog(store, clock, self.dispatcher)

@@ -1,28 +1,32 @@
 """`tagwright run`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tagwright.api.terminal import DEFAULT_DATA, DEFAULT_LISTEN, Data, Listen, reporting
+from tagwright.api.terminal import (
+    DEFAULT_DATA,
+    DEFAULT_LISTEN,
+    Data,
+    Listen,
+    PlantPath,
+    TlsCert,
+    TlsKey,
+    reporting,
+)
 
 
 def run(
-    plant: Annotated[Path | None, typer.Argument(help="A YAML or JSON file, or a folder of them.")] = None,
+    plant: PlantPath = None,
     data: Data = DEFAULT_DATA,
     listen: Listen = DEFAULT_LISTEN,
     tls: Annotated[
         bool, typer.Option("--tls", help="Use TLS on loopback too. Beyond it, it is always on.")
     ] = False,
-    tls_cert: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A PEM certificate, instead of a self-signed one.")
-    ] = None,
-    tls_key: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Its key, unless that is in the same file.")
-    ] = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
 ) -> None:
-    """Run a plant until SIGTERM or Ctrl-C."""
+    """Run a plant until SIGTERM or Ctrl-C. SIGHUP reloads it."""
     import asyncio
 
     from tagwright.api.data_folder import TOKEN_FILE

@@ -30,18 +30,15 @@ def modbus(
 ) -> None:
     """Run a PLC that has every address, zero at first, and answers to any unit id."""
     import asyncio
-    import signal
 
-    from tagwright.api.service import bind
+    from tagwright.api.service import bind, stop_signal
     from tagwright.drivers.simulators.modbus import ModbusSimulator
 
     async def serve(plc: ModbusSimulator) -> None:
         ramps = [ramp for text in values or () if (ramp := _preset(plc, text))]
         with bind(listen) as trial:
             plc.host, plc.port = trial.getsockname()[:2]
-        stop = asyncio.Event()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        stop = stop_signal()
         async with plc:
             typer.echo(f"A simulated PLC is listening on {plc.host}:{plc.port}. Ctrl-C stops it.")
             step = 0

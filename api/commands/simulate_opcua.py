@@ -33,10 +33,9 @@ def opcua(
 ) -> None:
     """Run an OPC UA server without security, whose variables anyone who reaches it may write."""
     import asyncio
-    import signal
     import time
 
-    from tagwright.api.service import bind
+    from tagwright.api.service import bind, stop_signal
     from tagwright.drivers.simulators.opcua import OpcUaSimulator
 
     async def serve() -> None:
@@ -44,9 +43,7 @@ def opcua(
             host, port = trial.getsockname()[:2]
         server = OpcUaSimulator(port, host, namespace=namespace)
         ranges = dict([await _add(server, text) for text in variables or DEFAULT_VARIABLES])
-        stop = asyncio.Event()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        stop = stop_signal()
         async with server:
             typer.echo(f"A simulated OPC UA server is listening on {server.url}. Ctrl-C stops it. It has:")
             typer.echo("\n".join(f"  {server.address(name)}" for name in ranges))

@@ -41,11 +41,10 @@ def pi(
 ) -> None:
     """Run a PI Web API without TLS, which accepts any sign-in and any write."""
     import asyncio
-    import signal
     from contextlib import suppress
     from itertools import count, cycle
 
-    from tagwright.api.service import bind
+    from tagwright.api.service import bind, stop_signal
     from tagwright.drivers.simulators.pi import PiSimulator
 
     async def serve() -> None:
@@ -55,9 +54,7 @@ def pi(
             host, port = trial.getsockname()[:2]
         server, faults = PiSimulator(port, host, quirks=_quirks(quirk or [])), cycle(fault or ())
         waves = [wave for text in streams or DEFAULT_STREAMS if (wave := _add(server, text))]
-        stop = asyncio.Event()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        stop = stop_signal()
         async with server:
             typer.echo(f"A simulated PI Web API is listening on {server.url}. Ctrl-C stops it. It has:")
             typer.echo("\n".join(f"  {stream.path}" for stream in server.streams.values()))
