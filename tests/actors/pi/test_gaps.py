@@ -231,3 +231,16 @@ async def test_old_data_moves_no_machine_unless_the_trigger_says_so(site, allowe
     assert site.server.values(site.streams["flow"]) == sent
     assert [write["applied"] for write in run["detail"]["writes"]] == [allowed, allowed, True]
     assert allowed or all("withheld" in write["error"] for write in run["detail"]["writes"][:2])
+
+
+@pytest.mark.parametrize("what", ["workflow", "trigger", "removed"])
+async def test_time_spent_disabled_in_the_plant_file_is_no_gap(site, what):
+    await site.start(workflow())
+    idle = workflow(enabled=what != "workflow")
+    idle["triggers"][0]["enabled"] = what != "trigger"
+    await site.plant.restart(site.text() if what == "removed" else site.text(idle))
+    site.emit("disabled")
+    await site.plant.restart(site.text(workflow()))
+    await site.armed()
+    site.emit(1)
+    await site.shows([1])
