@@ -23,7 +23,7 @@ bench: .venv/installed
 # Pins the newest versions that pyproject.toml allows.
 constraints:
 	$(PYTHON) -m venv --clear .venv/pins
-	.venv/pins/bin/pip install --quiet '.[dev,bench]'
+	.venv/pins/bin/pip install --quiet '.[dev,bench,kerberos]'
 	.venv/pins/bin/pip freeze --all --exclude pip --exclude tagwright > constraints.txt
 	rm -r .venv/pins build
 

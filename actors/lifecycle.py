@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 
 from tagwright.actors.causes import root
+from tagwright.actors.cron.jobs import forget_removed_jobs
 from tagwright.actors.pi.bookmarks import forget_idle_positions
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.records.shape import ID, OWNER
@@ -28,6 +29,7 @@ def start(plant: Plant) -> None:
         if (workflow := plant.workflows.get(record[OWNER])) is not None:
             workflow.report(record, (record[OWNER], record[ID], 1, root("restart")))
     forget_idle_positions(plant)
+    forget_removed_jobs(plant)
     plant.lifecycle.publish(("started",))
 
 

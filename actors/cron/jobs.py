@@ -38,7 +38,6 @@ class Jobs:
         self.crashed = {record[OWNER]: record for record in plant.runs.crashed}
         self.started_at = plant.clock.monotonic()
         plant.on_stopping.append(self._stop)
-        forget_removed_jobs(plant)
 
     def forget(self, key: str) -> None:
         self.ledgers.delete(key)

@@ -66,7 +66,7 @@ def _name(node: nodes.Name) -> Evaluate:
         return lambda context: context.trigger()
     if name == "null":
         return lambda _: None
-    if name in ("tag", "quality", "now"):
+    if name in ("tag", "now"):
         raise ValueError(f"{name} is a function: write {name}(...)")
 
     def variable(context: Context) -> Any:

@@ -1,6 +1,7 @@
 """Cancelling a run for a person."""
 
 import asyncio
+import re
 
 from tagwright.actors.causes import Cause
 from tagwright.actors.plant.plant import Plant
@@ -24,9 +25,8 @@ async def cancel_run(plant: Plant, run_id: int, cause: Cause, *, abandon_finally
         await plant.runs.one(run_id)
         raise Conflict(f"run {run_id} has already ended")
     plant.audit.note(cause, "run.cancel", str(run_id))
-    plant.supervisor.actors[record[OWNER]].mailbox.post(
-        ("cancel", run_id, f"cancelled by {who}"), urgent=True
-    )
+    actor_path = re.sub("^job/", "cron/", record[OWNER])
+    plant.supervisor.actors[actor_path].mailbox.post(("cancel", run_id, f"cancelled by {who}"), urgent=True)
     for _ in range(round(END_WITHIN_S / 0.01)):
         await asyncio.sleep(0.01)
         if (record := plant.runs.find_open(run_id)) is None or record[OUTCOME] != RUNNING:

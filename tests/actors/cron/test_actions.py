@@ -161,10 +161,8 @@ async def test_an_edit_leaves_a_run_alone_and_deleting_cancels_it(plant):
 
 async def test_a_run_can_be_cancelled(plant):
     run = await one_run(plant, SLOW)
-    plant.appliance.plant.supervisor.actors["cron/zero"].mailbox.post(
-        ("cancel", run["id"], "cancelled by ada")
-    )
-    assert (await plant.runs(job="zero"))[0]["error"] == "cancelled by ada"
+    await plant.api("POST", f"/runs/{run['id']}/cancel")
+    assert (await plant.runs(job="zero"))[0]["error"] == "cancelled by admin"
     assert await plant.outcomes("slow") == ["failed"]
 
 
