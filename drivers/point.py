@@ -68,8 +68,10 @@ class Point(Model):
     length: int | None = None
     sentinels: tuple[Json, ...] = ()
     poll_ms: Period | None = None
-    field: str | None = None
-    write_address: str | None = None
+    field: str | None = Field(None, coerce_numbers_to_str=True, max_length=4096)
+    """Where the value is inside a JSON message: `humidity`, `motor.phases[0].amps`."""
+    write_address: str | None = Field(None, coerce_numbers_to_str=True, max_length=4096)
+    """Where writes go, if that is not `address`."""
 
     @property
     def is_scaled(self) -> bool:
