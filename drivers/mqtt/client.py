@@ -68,11 +68,13 @@ class Client(aiomqtt.Client):
         self._inbox = inbox
         self._offers: Properties | None = None
         self._leaving = False
+        self._pinged = asyncio.Event()
 
     async def open(self, sock: socket.socket) -> None:
         paho: Any = self._client
         paho._create_socket = lambda: sock
-        handle_pubrec = paho._handle_pubrec
+        handle_pubrec, handle_pingresp = paho._handle_pubrec, paho._handle_pingresp
+        paho._handle_pingresp = lambda: self._on_pingresp(handle_pingresp)
         paho._handle_pubrec = lambda: self._on_pubrec(paho._in_packet["packet"], handle_pubrec)
         self._client_connect()
         await self._connected
@@ -88,6 +90,14 @@ class Client(aiomqtt.Client):
         codes: Any = await self.subscribe([(topic, 1) for topic in topics])
         self.check_alive()
         return {topic: _words(code) for topic, code in zip(topics, codes, strict=False) if code.is_failure}
+
+    async def catch_up(self) -> None:
+        """Return once all that the broker has sent so far has arrived. Retained messages have no end mark."""
+        self.check_alive()
+        self._pinged.clear()
+        self._client._send_pingreq()
+        await self._pinged.wait()
+        self.check_alive()
 
     def send(self, topic: str, payload: bytes, qos: int, retain: bool) -> asyncio.Future[int]:
         """The future gives how many messages had arrived when the broker confirmed this one."""
@@ -120,6 +130,7 @@ class Client(aiomqtt.Client):
         self.lost = why
         self._loop.call_soon(self._client._sock_close)  # Inside one of its hooks, the library would deadlock.
         self._inbox.changed.set()
+        self._pinged.set()
         if not self._connected.done():
             self._connected.set_result(None)
         for answer in self._pending_subscribes.values():
@@ -194,6 +205,10 @@ class Client(aiomqtt.Client):
             confirmed.set_exception(Refusal(f"the broker refused the message: {_words(code)}"))
         else:
             confirmed.set_result(self._inbox.arrivals)
+
+    def _on_pingresp(self, go_on: Callable[[], Any]) -> Any:
+        self._pinged.set()
+        return go_on()
 
     def _on_pubrec(self, packet: bytearray, go_on: Callable[[], Any]) -> Any:
         """At QoS 2 a refusal comes in the first of two answers, where the library does not look."""

@@ -67,6 +67,13 @@ class MqttDriver(Driver):
         except TimeoutError:
             host, port = spec.endpoint
             raise Offline(f"{host}:{port} did not answer within {spec.timeout_ms} ms") from None
+        # The retained values are the device's first ones, which a startup trigger may be waiting for.
+        first = self._inbox.arrivals
+        while (arrival := self._inbox.take()) is not None:
+            self._report(arrival)
+            await self._host.pace()
+            if arrival.number >= first:
+                break
         self._host.report(self._tags_without_value(self._refused))
 
     async def _open(self, version: str) -> Client:
@@ -86,6 +93,8 @@ class MqttDriver(Driver):
             async with self._host.clock.timeout(self._timeout_s):
                 for answer in await asyncio.gather(*map(client.ask_for, requests)):
                     refused |= answer
+        async with self._host.clock.timeout(self._timeout_s):
+            await client.catch_up()
         return refused
 
     def _tags_without_value(self, refused: dict[str, str]) -> list[Reading]:
@@ -96,7 +105,7 @@ class MqttDriver(Driver):
             if topic in refused:
                 reason = f"the broker refused the subscription to {topic}: {refused[topic]}"
                 readings.append((path, None, "bad", reason))
-            elif self._handed_over.get(path) != self._origin(source.point):
+            elif source.newest is None and self._handed_over.get(path) != self._origin(source.point):
                 readings.append((path, None, "bad", f"no message has come on {topic} yet"))
         return readings
 

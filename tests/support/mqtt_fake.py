@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-CONNECT, PUBLISH, SUBSCRIBE = 1, 3, 8
+CONNECT, PUBLISH, SUBSCRIBE, PING = 1, 3, 8, 12
 
 
 def packet(first, body):
@@ -52,4 +52,4 @@ class OldBroker:
             rest = body[2 + body[1] :]
             self.published.append(rest[2:].decode())
             return self._on_publish(packet(0x40, rest[:2]))
-        return b""
+        return packet(0xD0, b"") if kind == PING else b""

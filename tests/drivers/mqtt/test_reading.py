@@ -140,3 +140,31 @@ async def test_a_storm_is_thinned_out_and_counted_and_spares_quiet_topics(plant,
         assert seen == sorted(seen)
         assert device.driver().memory.dropped_messages == 2000 - len(seen) > 0
         assert caplog.text.count("faster than the plant can follow") == 1
+
+
+def logging_on(trigger, text):
+    return [{"name": "Note", "triggers": [trigger], "steps": [{"kind": "log", "message": text}]}]
+
+
+async def test_retained_values_are_there_when_a_startup_trigger_has_waited(plant, broker):
+    for number in range(300):
+        await broker.publish(f"t/{number}", number, retain=True)
+    tags = [{"path": f"T{number}", "address": f"t/{number}"} for number in range(300)]
+    await start(
+        plant,
+        broker.port,
+        tags,
+        logging_on({"kind": "startup", "waitForDevicesMs": 60_000}, "{{ tag('T299') }}"),
+    )
+    assert await eventually(plant.logs) == ["299"]
+
+
+async def test_a_sensor_that_falls_silent_is_stale_though_the_broker_is_there(plant, broker):
+    await broker.publish("count", 1, retain=True)
+    await start(
+        plant,
+        broker.port,
+        [COUNT],
+        logging_on({"kind": "tagStale", "path": "Count", "forMs": 1000}, "{{ reason }}"),
+    )
+    assert await eventually(plant.logs) == ["no new value for 1000 ms"]
