@@ -3,12 +3,16 @@
 import re
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 import yaml
 
+from tagwright.runtime.messages import EMPTY
 
-class Node(NamedTuple):
+
+@dataclass(slots=True)
+class Node:
     """A value, from its first character to its last. Comments and blank lines after it are not part of it."""
 
     start: int
@@ -16,7 +20,7 @@ class Node(NamedTuple):
     is_shared: bool
     """It has an anchor or is an alias, so a change would show elsewhere too."""
     is_flow: bool = False
-    pairs: Mapping[str, tuple["Node", "Node"]] = {}
+    pairs: Mapping[str, tuple["Node", "Node"]] = field(default_factory=lambda: EMPTY)
     items: Sequence["Node"] = ()
     path: str | None = None
 
