@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from tagwright.actors.causes import Cause
 from tagwright.actors.expressions import compile_text, compile_value, is_template
 from tagwright.actors.outage import Unconfirmed, Withheld
+from tagwright.actors.pi.connection import driver_of
 from tagwright.actors.plant.known import DeviceName, known
 from tagwright.actors.records.shape import clipped
 from tagwright.actors.steps.step import Text, Value, WaitingStepSpec
@@ -24,8 +24,6 @@ from tagwright.runtime.model import Flag, checked
 if TYPE_CHECKING:
     from tagwright.actors.device import DeviceActor
     from tagwright.drivers.mqtt.driver import MqttDriver
-
-RELOAD_CHECK_S = 0.02
 
 _EXPRESSION = re.compile(r"\{\{.*?\}\}", re.DOTALL)
 _JSON_BY_HAND = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*"')
@@ -79,7 +77,8 @@ class MqttPublishSpec(WaitingStepSpec):
     ) -> None:
         request["error"] = "it was cancelled before it was sent"
         try:
-            driver = await _driver_of(device, run.cause)
+            device.check_write(run.cause)
+            driver = cast("MqttDriver", await driver_of(device))
             # This is what a crash or a cancellation leaves behind.
             request["error"] = _CUT_OFF
             try:
@@ -97,18 +96,6 @@ class MqttPublishSpec(WaitingStepSpec):
             if request["error"] is _CUT_OFF:
                 run.progress.trouble = Unconfirmed(_CUT_OFF, device)
             device.plant.audit.note(run.cause, "mqtt.publish", self.device, error=request["error"], **message)
-
-
-async def _driver_of(device: "DeviceActor", cause: Cause) -> "MqttDriver":
-    """A device stays online while it reconnects for a changed definition, which is worth waiting out."""
-    while True:
-        device.check_write(cause)
-        try:
-            return cast("MqttDriver", device.driver())
-        except Refusal:
-            if device.mailbox.state != "running":
-                raise
-        await device.clock.sleep(RELOAD_CHECK_S)
 
 
 def _compile_payload(payload: Any) -> Callable[[Run], Any]:

@@ -43,7 +43,7 @@ class MqttDriver(Driver):
     def __init__(self, spec: MqttDevice, points: Sequence[Point], host: Host) -> None:
         self.memory: Memory = host.shared.setdefault((Memory, spec.name), Memory())
         self._handed_over, self.memory.handed_over = self.memory.handed_over, {}
-        self._spec = spec
+        self.spec = spec
         self._host = host
         self._timeout_s = spec.timeout_ms / 1000
         self._inbox = Inbox(self._count_drop)
@@ -55,7 +55,7 @@ class MqttDriver(Driver):
         self._refused: dict[str, str] | None = None
 
     async def connect(self) -> None:
-        spec = self._spec
+        spec = self.spec
         try:
             try:
                 client = await self._open("5" if spec.version == "auto" else spec.version)
@@ -77,7 +77,7 @@ class MqttDriver(Driver):
         self._host.report(self._tags_without_value(self._refused))
 
     async def _open(self, version: str) -> Client:
-        spec, folder = self._spec, self._host.data_folder
+        spec, folder = self.spec, self._host.data_folder
         password = reveal(spec.auth.password, folder) if spec.auth and spec.auth.password else None
         self._client = Client(spec, version, spec.client_id or self.memory.client_id, password, self._inbox)
         async with self._host.clock.timeout(self._timeout_s):
@@ -110,7 +110,7 @@ class MqttDriver(Driver):
         return readings
 
     def _origin(self, point: Point) -> tuple[Any, ...]:
-        return self._spec.endpoint, point.address, point.field, point.type, point.scale, point.offset
+        return self.spec.endpoint, point.address, point.field, point.type, point.scale, point.offset
 
     async def listen(self) -> None:
         assert self._client is not None
@@ -123,7 +123,7 @@ class MqttDriver(Driver):
             await self._inbox.changed.wait()
 
     def _report(self, arrival: Arrival) -> None:
-        if arrival.retained and not self._spec.use_retained:
+        if arrival.retained and not self.spec.use_retained:
             return
         payload, now = Payload(arrival.payload), self._host.clock.monotonic()
         sources = self._by_topic.get(arrival.topic, ())
@@ -136,7 +136,7 @@ class MqttDriver(Driver):
             memory.warned_at = now
             log.warning(
                 "The device %s gets messages faster than the plant can follow. Dropped so far: %d",
-                self._spec.name,
+                self.spec.name,
                 memory.dropped_messages,
             )
 
@@ -148,7 +148,7 @@ class MqttDriver(Driver):
             source.expect_echo(data, self._host.clock.monotonic() + self._timeout_s)
         try:
             qos = min(1, self._client.max_qos)
-            source.written_at = await self.publish(topic, data, qos, self._spec.retain_writes)
+            source.written_at = await self.publish(topic, data, qos, self.spec.retain_writes)
         except Refusal:
             source.forget_echo()
             raise
@@ -169,7 +169,7 @@ class MqttDriver(Driver):
             async with self._host.clock.timeout(self._timeout_s):
                 return await confirmed
         except TimeoutError:
-            reason = f"the broker did not confirm a message within {self._spec.timeout_ms} ms"
+            reason = f"the broker did not confirm a message within {self.spec.timeout_ms} ms"
             self._client.lose(Offline(reason))
             raise OutcomeUnknown(f"the outcome is unknown: {reason}") from None
 
