@@ -20,6 +20,7 @@ PLANT = """
 devices: [{name: x, kind: standIn}]
 tags: [{path: x, type: json, initial: 0}]
 workflows: [{name: x, triggers: [{kind: messageReceived, name: x}], steps: [{kind: log, message: hello}]}]
+jobs: [{name: x, schedule: "@yearly", action: {kind: write, path: x, value: 1}}]
 """
 # Lists of what is known to be harmless, so that a new route or kind is left out until someone adds it.
 CHANGES = re.compile(
