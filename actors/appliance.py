@@ -62,6 +62,7 @@ class Appliance:
                 opened.push_async_callback(store.close)
                 strict = os.environ.get("TAGWRIGHT_STRICT") == "1"
                 self.plant = Plant(loaded.settings, self._data_folder, store, self._clock, strict)
+                self._furnish()
                 self.definitions = Definitions(self.plant, loaded.entries)
                 await lifecycle.prepare(self.plant)
                 opened.push_async_callback(lifecycle.stop, self.plant)
@@ -70,6 +71,9 @@ class Appliance:
                 opened.enter_context(existing_objects_frozen())
             self._opened = opened.pop_all()
         return self
+
+    def _furnish(self) -> None:
+        """For a subclass, when `plant` exists and nothing in it runs yet."""
 
     async def __aexit__(self, *_: object) -> None:
         await self._opened.aclose()

@@ -4,12 +4,12 @@ import asyncio
 import heapq
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tagwright.actors.causes import Cause
 from tagwright.actors.outage import Outage, Unconfirmed
-from tagwright.drivers.driver import Driver, Host, Offline, Reading
+from tagwright.drivers.driver import DeviceSpec, Driver, Host, Offline, Reading
 from tagwright.drivers.point import Point
 from tagwright.runtime.errors import OutcomeUnknown, Refusal
 
@@ -38,6 +38,11 @@ class PendingWrite:
 
 def _shared_by_drivers(_plant: "Plant") -> dict[Any, Any]:
     return {}
+
+
+def driver_maker(_plant: "Plant") -> Callable[[DeviceSpec, Sequence[Point], Host], Driver]:
+    """A service of the plant, so that a scenario can put stand-ins in its place."""
+    return lambda spec, points, host: spec.driver(points, host)
 
 
 class Connection:
@@ -88,7 +93,7 @@ class Connection:
             plant.dispatcher.pace,
             plant.service(_shared_by_drivers),
         )
-        driver = device.spec.driver([tag.spec for tag in device.tags.values()], host)
+        driver = plant.service(driver_maker)(device.spec, [tag.spec for tag in device.tags.values()], host)
         tasks: list[asyncio.Task[None]] = []
         # Held back until the device is online, or a run that they start could not write to it.
         early: list[Reading] = []

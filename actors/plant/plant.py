@@ -70,6 +70,10 @@ class Plant:
         service: S = self._services[make]
         return service
 
+    def stand_in(self, make: Callable[["Plant"], object], instead: object) -> None:
+        """Put something else in a service's place, before its first use."""
+        self._services[make] = instead
+
     def check_running(self) -> None:
         if self.stopping:
             raise Unavailable("the service is stopping")

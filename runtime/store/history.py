@@ -48,6 +48,8 @@ class History:
         self.last_id = 0
         """A recent one, if not the very newest."""
         self._latest_time = 0.0
+        self.observer: Callable[[list[Record]], None] | None = None
+        """Sees every record once, whatever retention does with it."""
         self.block = bytearray()
         self.pages: dict[str, list[Page]] = {}
         self.folded: Counter[tuple[str, int]] = Counter()
@@ -59,6 +61,8 @@ class History:
     def seal(self) -> None:
         if not self.pending:
             return
+        if self.observer is not None:
+            self.observer(self.pending)
         self.last_id = max(self.last_id, self.pending[-1][ID])
         self._latest_time = max(self._latest_time, self.pending[-1][TIME])
         if len(self.block) > MAX_UNSAVED_BYTES:
