@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from tagwright.actors.causes import Cause, root
+from tagwright.actors.cron.job import JobActor
 from tagwright.actors.device import DeviceActor
-from tagwright.actors.inspector.family import find_actor, kind_of
+from tagwright.actors.inspector.family import children_of, find_actor, kind_of
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.triggers.trigger import Trigger
 from tagwright.actors.workflow.actor import WorkflowActor
@@ -45,13 +46,17 @@ def why_not_suspendable(actor: Actor) -> str | None:
             "a tag cannot be suspended, because its readers would take a frozen value for a live one: "
             "suspend its device, or the triggers that watch it"
         )
-    if kind == "pi" or (isinstance(actor, Trigger) and actor.spec.kind == "piWebApi"):
+    if kind == "pi" or _follows_pi(actor):
         return "PI events cannot be held back here: suspend the workflow or the connection"
     if kind == "device" and actor.mailbox.state == "restarting":
         return "the device is restarting, and offline until it has"
     return (
         None if kind in EFFECTS else "only devices, triggers, workflows, handlers and jobs can be suspended"
     )
+
+
+def _follows_pi(actor: Actor) -> bool:
+    return isinstance(actor, Trigger) and actor.spec.kind == "piWebApi"
 
 
 def needs_choice(actor: Actor) -> bool:
@@ -103,6 +108,11 @@ class Control:
                 )
             if waiting == "skip" and actor.mailbox.state == "restarting":
                 raise Conflict(f"{path} is restarting: try again when it has")
+            if waiting == "skip" and any(map(_follows_pi, children_of(actor))):
+                raise Conflict(
+                    "a PI event that is skipped comes again, so it would run all the same: "
+                    "to be rid of the old ones, pause the workflow first"
+                )
             self._resume(actor, skip=waiting == "skip")
 
     def restart(self, path: str, cause: Cause) -> None:
@@ -165,7 +175,7 @@ def _rules_for(actor: Actor, reason: str) -> tuple[Callable[[Message], bool], Wr
         return bool, _ignore_connection
     if isinstance(actor, WorkflowActor):
         return partial(_passes_workflow, actor), partial(_skip_event, actor, reason)
-    if kind_of(actor) == "cron":
+    if isinstance(actor, JobActor):
         return lambda message: message[0] != "wake", None
     return lambda _: False, None
 
@@ -217,5 +227,5 @@ def _end_run(actor: Actor, reason: str) -> None:
     if isinstance(actor, WorkflowActor):
         actor.backlog.drop(reason)
         actor.cut_off(f"cancelled: {reason}")
-    elif kind_of(actor) == "cron":
-        actor.cancel(f"cancelled: {reason}")  # type: ignore[attr-defined]
+    elif isinstance(actor, JobActor):
+        actor.cancel(f"cancelled: {reason}")

@@ -1,7 +1,9 @@
 """What is wrong with the actors, in words."""
 
-from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from operator import itemgetter
+from typing import Literal, NamedTuple, TypeVar
 
 from tagwright.actors.inspector.control import EFFECTS, Control
 from tagwright.actors.inspector.family import kind_of
@@ -15,6 +17,9 @@ from tagwright.runtime.supervisor import FIRST_BACKOFF_S
 LOOP_BACKOFF_S = 4 * FIRST_BACKOFF_S  # what the third failure in a row gets
 LEAST_FILLING, LEAST_READINGS = 10, 3
 RECENT_S = 60.0
+MAX_OF_A_KIND = 200
+
+T = TypeVar("T")
 
 
 class Problem(NamedTuple):
@@ -37,15 +42,22 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def standing_problems(plant: Plant) -> Iterator[Problem]:
+def _few(items: Iterable[T], actor_of: Callable[[T], Actor], only: Actor | None) -> Iterable[T]:
+    """One fault may give thousands of actors the same problem, and wording them all would hold up control."""
+    return (
+        islice(items, MAX_OF_A_KIND) if only is None else [each for each in items if actor_of(each) is only]
+    )
+
+
+def standing_problems(plant: Plant, only: Actor | None = None) -> Iterator[Problem]:
     """Those that need no measuring."""
-    for actor, suspension in plant.service(Control).suspensions.items():
+    now, actors = plant.clock.monotonic(), plant.supervisor.actors
+    for actor, suspension in _few(plant.service(Control).suspensions.items(), itemgetter(0), only):
         text = f"Suspended by {suspension.by} {span(plant.clock.now() - suspension.since)} ago. "
         text += f"{EFFECTS[kind_of(actor)]}, until someone resumes it."
         yield Problem("suspended", "Suspended", "warn", actor.path, text)
-    for path, failures in plant.supervisor.failures.items():
-        if plant.clock.monotonic() >= failures.forgiven_at:
-            continue
+    failing = ((path, each) for path, each in plant.supervisor.failures.items() if now < each.forgiven_at)
+    for path, failures in _few(failing, lambda each: actors[each[0]], only):
         if failures.backoff_s >= LOOP_BACKOFF_S:
             text = f"It keeps failing, has been restarted {failures.count:,} times, and now waits "
             text += f"{failures.backoff_s:g} s before each start. The last error was {failures.last_error}"
@@ -53,27 +65,31 @@ def standing_problems(plant: Plant) -> Iterator[Problem]:
         else:
             text = f"It was restarted after an internal error: {failures.last_error}"
             yield Problem("restarted", "Restarted", "warn", path, text)
-    for workflow in [each for each in plant.workflows.values() if each.waiting is not None]:
-        if (run := workflow.waiting) is not None and run.owed_because is not None:
-            text = (
-                f"It starts no run until the finally steps of run {run.run_id} are done: {run.owed_because}."
-            )
-            yield Problem("finallyOwed", "Finally owed", "bad", workflow.path, text)
+    owing = ((each, run) for each in plant.workflows.values() if (run := each.waiting) and run.owed_because)
+    for workflow, run in _few(owing, itemgetter(0), only):
+        text = f"It starts no run until the finally steps of run {run.run_id} are done: {run.owed_because}."
+        yield Problem("finallyOwed", "Finally owed", "bad", workflow.path, text)
 
 
-def measured_problems(plant: Plant, watch: Watch) -> Iterator[Problem]:
+def measured_problems(plant: Plant, watch: Watch, only: Actor | None = None) -> Iterator[Problem]:
     recently = plant.clock.monotonic() - RECENT_S
-    for actor, trend in watch.trends.items():
+    deepest = sorted(watch.trends.items(), key=lambda each: -each[1][-1][1])
+    for actor, trend in _few(deepest, itemgetter(0), only):
         if (problem := _filling(actor, trend)) is not None:
             yield problem
     for drops, what, why in (
         (watch.mailbox_drops, "message", "its mailbox was full, or their senders had given up"),
         (watch.update_drops, "update", "its triggers could not follow"),
     ):
-        for actor, (number, grew_at) in drops.items():
-            if grew_at is not None and grew_at > recently and actor.mailbox.state != "stopped":
+        recent = ((actor, each.number) for actor, each in drops.items() if each.grew_at > recently)
+        for actor, number in _few(recent, itemgetter(0), only):
+            if actor.mailbox.state != "stopped":
                 text = f"It has dropped {counted(number, what)}, some in the last minute: {why}."
                 yield Problem("dropping", "Dropping messages", "bad", actor.path, text)
+    yield from (each for each in _blocking(plant, watch, recently) if only is None or each.path == only.path)
+
+
+def _blocking(plant: Plant, watch: Watch, recently: float) -> Iterator[Problem]:
     stalls: dict[str | None, list[Stall]] = {}
     for at, stall in watch.stalls:
         if at > recently:
@@ -82,10 +98,11 @@ def measured_problems(plant: Plant, watch: Watch) -> Iterator[Problem]:
             )
     for path, held in stalls.items():
         worst = max(held, key=lambda stall: stall.held_s)
-        who, times = "It" if path else "Work outside the actors", counted(len(held), "time")
+        who = "It" if path else "Work outside the actors"
+        times = "once" if len(held) == 1 else f"{len(held)} times"
         text = f"{who} held up everything else {times} in the last minute, "
         text += f"for up to {worst.held_s * 1000:,.0f} ms, in {worst.place}."
-        yield Problem("blockingLoop", "Blocking the loop", "bad", path, text)
+        yield Problem("blockingLoop", "Blocking the loop", "bad" if len(held) > 1 else "warn", path, text)
 
 
 def _filling(actor: Actor, trend: Sequence[tuple[float, int]]) -> Problem | None:

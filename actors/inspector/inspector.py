@@ -87,14 +87,14 @@ class Inspector:
         actor = family.find_actor(plant, path)
         tapped = self._taps.look(actor)
         watch.meters.prefer([actor])
-        senders = await self._wiring.senders(actor)
+        receivers, senders = await self._wiring.receivers(actor), await self._wiring.senders(actor)
         why_not = why_not_suspendable(actor)
         return self._row(actor, watch, censor) | {
             "mailboxLimit": actor.mailbox_limit,
             "detail": censor.data(_state_of(actor)),
-            "problems": self._shown(each for each in self._problems(watch) if each.path == path),
-            "senders": _some(senders),
-            "receivers": _some(self._wiring.receivers(actor)),
+            "problems": self._shown(self._problems(watch, actor)),
+            "senders": _some(senders) | {"complete": self._wiring.is_complete},
+            "receivers": _some(receivers),
             "messages": [
                 {"at": rfc3339(at), "tookMs": round(took_s * 1000, 4)} | censor.message(message)
                 for at, message, took_s in tapped
@@ -109,6 +109,7 @@ class Inspector:
         }
 
     def close(self) -> None:
+        self._taps.close()
         if self._watch is not None and self._timer is not None:
             self._timer.cancel()
             self._watch.close()
@@ -129,8 +130,9 @@ class Inspector:
         else:
             self.close()
 
-    def _problems(self, watch: Watch | None) -> list[Problem]:
-        return [*standing_problems(self._plant), *(measured_problems(self._plant, watch) if watch else ())]
+    def _problems(self, watch: Watch | None, only: Actor | None = None) -> list[Problem]:
+        measured = measured_problems(self._plant, watch, only) if watch else ()
+        return [*standing_problems(self._plant, only), *measured]
 
     def _shown(self, problems: Iterable[Problem]) -> list[dict[str, Any]]:
         # Suspensions come first, so that the problems that follow from one cannot push it off the list.

@@ -27,7 +27,7 @@ def services(plant: Plant, watch: Watch) -> Iterator[Service]:
 
 def _dispatcher(plant: Plant) -> Service:
     waiting, problem = len(plant.dispatcher.queue), None
-    text = f"{waiting:,} waiting to be delivered"
+    text = f"{waiting:,} waiting"
     if waiting > BACKLOG_LIMIT:
         advice = f"{waiting:,} deliveries wait, so polls are slowed. Sort by rate to find the source."
         problem = Problem("backlog", "Dispatcher behind", "warn", None, advice)
@@ -37,14 +37,14 @@ def _dispatcher(plant: Plant) -> Service:
 def _store(plant: Plant) -> Service:
     store, problem = plant.store, None
     unwritten, folded = len(store.history.block), store.history.folded.total()
-    text = f"Last commit within {store.lag_s * 1000:,.0f} ms, {unwritten / 1024:,.0f} KiB to write"
+    text = f"{store.lag_s * 1000:,.0f} ms behind, {unwritten / 1024:,.0f} KiB to write"
     if folded:
         text += f", {counted(folded, 'record')} kept only as a count"
     if store.problem is not None:
         advice = f"Nothing reaches the disk: {store.problem}. Control goes on, and changes are refused."
         problem = Problem("storeFailing", "Store failing", "bad", None, advice)
     elif store.is_behind() or store.lag_s > SLOW_COMMIT_S:
-        advice = f"The disk is not keeping up with the records. {text}."
+        advice = f"The disk is not keeping up with the records: {text}."
         problem = Problem("storeBehind", "Store behind", "warn", None, advice)
     figures = {"lagMs": round(store.lag_s * 1000, 1), "unwrittenBytes": unwritten, "foldedRecords": folded}
     return Service("store", "Store writer", text, figures, problem)
@@ -57,7 +57,7 @@ def _scripts(plant: Plant) -> Service:
         for worker in pool.workers
     ]
     waiting = pool.count_waiting()
-    text = f"{counted(len(workers), 'worker')}, {counted(waiting, 'script')} waiting"
+    text = f"{len(workers)} running, {counted(waiting, 'script')} waiting"
     if stuck_s := [each.watched_s for each in pool.workers if each.batch and each.watched_s >= LONG_SCRIPT_S]:
         advice = f"{counted(len(stuck_s), 'worker')} of {len(workers)} stayed on one script, for up to "
         advice += (

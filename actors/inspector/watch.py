@@ -1,5 +1,6 @@
 """What is measured while an inspector is open: rates, handler times, mailboxes' trends, drops and stalls."""
 
+import math
 from collections import deque
 from typing import NamedTuple
 
@@ -25,8 +26,8 @@ def depth_of(actor: Actor) -> int:
 
 class Drops(NamedTuple):
     number: int
-    grew_at: float | None
-    """None if all are from before anyone looked."""
+    grew_at: float
+    """Minus infinity if all are from before anyone looked."""
 
 
 class Watch:
@@ -61,4 +62,4 @@ class Watch:
 
     def _count(self, drops: dict[Actor, Drops], actor: Actor, count: int) -> None:
         if actor not in drops or drops[actor].number != count:
-            drops[actor] = Drops(count, self._clock.monotonic() if self.meters.rounds else None)
+            drops[actor] = Drops(count, self._clock.monotonic() if self.meters.rounds else -math.inf)

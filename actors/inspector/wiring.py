@@ -1,7 +1,8 @@
 """Who sends to whom, as far as the definitions say. What a script or a template computes is not known."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from time import thread_time
+from typing import Any, TypeVar
 
 from tagwright.actors.device import DeviceActor
 from tagwright.actors.inspector.family import children_of, kind_of, parent_of
@@ -18,17 +19,23 @@ from tagwright.runtime.topic import Topic
 
 # A listener and a sender meet at this name, which is no actor's.
 MESSAGE = "message/"
+SEARCH_S = 0.04
+
+A = TypeVar("A", bound=Actor)
 
 
 class Wiring:
     def __init__(self, plant: Plant) -> None:
+        self.is_complete = True
+        """Whether the last search got through. In a large plant that takes a few, each going further."""
         self._plant = plant
         self._targets: dict[str, tuple[Any, frozenset[str]]] = {}
         """By path: the definition that was searched, and what its steps name."""
 
     async def senders(self, actor: Actor) -> list[str]:
+        self.is_complete = True
         if isinstance(actor, DeviceActor):
-            return [tag.path for tag in actor.tags.values() if tag.spec.writable]
+            return await self._paths(actor.tags.values(), lambda tag: tag.spec.writable)
         if isinstance(actor, TagActor):
             last_writer = actor.sample[3] and actor.sample[3][0].replace("job/", "cron/", 1)
             return self._running([parent_of(actor), last_writer, *await self._naming(actor.path)])
@@ -40,9 +47,9 @@ class Wiring:
             return await self._naming(MESSAGE + actor.spec.name)
         return self._running([_source_of(actor.spec) if isinstance(actor, Trigger) else parent_of(actor)])
 
-    def receivers(self, actor: Actor) -> list[str]:
+    async def receivers(self, actor: Actor) -> list[str]:
         if isinstance(actor, DeviceActor):
-            return [*_subscribers(actor.changes), *(child.path for child in children_of(actor))]
+            return [*_subscribers(actor.changes), *await self._paths(children_of(actor), bool)]
         if isinstance(actor, TagActor):
             device = [actor.device.path] if actor.device and actor.spec.writable else []
             return [*device, *_subscribers(actor.updates)]
@@ -51,13 +58,15 @@ class Wiring:
         targets = (
             self._targets_of(actor) if kind_of(actor) in ("workflow", "handler", "cron") else {actor.path}
         )
-        listeners: Iterable[str] = ()
+        listeners = []
         if any(target.startswith((MESSAGE, "pi/")) for target in targets):
-            triggers = (
-                each for workflow in self._plant.workflows.values() for each in workflow.triggers.values()
-            )
-            listeners = (trigger.path for trigger in triggers if _source_of(trigger.spec) in targets)
+            triggers = (each for owner in self._plant.workflows.values() for each in owner.triggers.values())
+            listeners = await self._paths(triggers, lambda trigger: _source_of(trigger.spec) in targets)
         return self._running([*sorted(targets - {actor.path}), *listeners])
+
+    async def _paths(self, actors: Iterable[A], wanted: Callable[[A], bool]) -> list[str]:
+        pieces = Pacer(self._plant).pieces(list(actors))
+        return [actor.path async for piece in pieces for actor in filter(wanted, piece)]
 
     async def _naming(self, target: str) -> list[str]:
         """The workflows and jobs whose steps name `target`."""
@@ -66,9 +75,17 @@ class Wiring:
             None, (plant.supervisor.actors.get(f"cron/{key}") for key in plant.specs.get("jobs", ()))
         )
         runners: list[Actor] = [*plant.workflows.values(), *jobs]
-        found = []
-        async for piece in Pacer(plant).pieces(runners, 250):
+        if len(self._targets) > 2 * len(runners):  # Most are of definitions that were deleted.
+            self._targets.clear()
+        found, worked_s = [], 0.0
+        async for piece in Pacer(plant).pieces(runners, 200):
+            if worked_s > SEARCH_S:
+                self.is_complete = False
+                return found
+            began = thread_time()
             found += [runner.path for runner in piece if target in self._targets_of(runner)]
+            worked_s += thread_time() - began
+        self.is_complete = True
         return found
 
     def _targets_of(self, runner: Any) -> frozenset[str]:

@@ -56,7 +56,8 @@ def _once_for(client: "Client", path: str, json_output: bool) -> None:
         return print_json(actor)
     _print_actors([actor])
     lines = [*map(wording.problem, actor["problems"]), f"State: {wording.brief(actor['detail']) or 'none'}"]
-    lines += [f"{title}: {wording.some(actor[name])}" for name, title in wording.NEIGHBOURS.items()]
+    for name, title in wording.NEIGHBOURS.items():
+        lines.append(f"{title}: {', '.join(actor[name]['paths'] + wording.remark_on(actor[name]))}")
     lines += [f"{each['at']} {each['verb']} {wording.brief(each['content'])}" for each in actor["messages"]]
     _print_lines(lines)
 

@@ -103,10 +103,8 @@ class ActorScreen(LiveScreen):
     def _show_neighbours(self, actor: dict[str, Any]) -> None:
         rows: dict[str, tuple[Text, Text]] = {}
         for name, title in wording.NEIGHBOURS.items():
-            paths, more = actor[name]["paths"], actor[name]["count"] - len(actor[name]["paths"])
-            rows |= {f"{name} {path}": (text(title, "dim"), text(path)) for path in paths}
-            if more or not paths:
-                rows[name] = (text(title, "dim"), text(f"{more:,} more" if more else "no other actor", "dim"))
+            rows |= {f"{name} {path}": (text(title, "dim"), text(path)) for path in actor[name]["paths"]}
+            rows |= {name: (text(title, "dim"), text(each, "dim")) for each in wording.remark_on(actor[name])}
         self.query_one("#neighbours", LiveTable).show((Text(), Text()), rows)
 
     def _show_messages(self, actor: dict[str, Any]) -> None:

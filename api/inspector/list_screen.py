@@ -14,7 +14,7 @@ from tagwright.api.inspector.actor_screen import ActorScreen
 from tagwright.api.inspector.live import LiveScreen, LiveTable, Problems, Service, style_of, text
 
 SORTS = ["path", *wording.COLUMNS]
-PATH_WIDTH = 44
+CELL_WIDTH = 8.5  # on average, of the columns after the path
 
 
 class ListScreen(LiveScreen):
@@ -32,6 +32,8 @@ class ListScreen(LiveScreen):
     ListScreen.-narrow Tree, ListScreen.-wide.toggled Tree { display: none; }
     ListScreen.-narrow.toggled Tree { display: block; }
     ListScreen LiveTable { width: 1fr; height: 100%; }
+    ListScreen.-narrow LiveTable.box { padding: 0; }
+    ListScreen.-narrow #services { display: none; }
     ListScreen Input { display: none; }
     #services { padding: 0 1; }
     """
@@ -79,12 +81,24 @@ class ListScreen(LiveScreen):
             self._show_tree(overview["tree"])
         self._show_table(await self.service.ask("GET", "/actors", **self._selection))
 
+    def _columns(self) -> dict[str, str]:
+        columns = {"path": "Actor", "state": "State"} | wording.COLUMNS
+        if self.has_class("-narrow") and self._selection["sort"] != "handled":
+            del columns["handled"]
+        return columns
+
     def _show_table(self, page: dict[str, Any]) -> None:
-        table, selection = self.query_one(LiveTable), self._selection
-        titles = {"path": "Actor", "state": "State"} | wording.COLUMNS
+        table, selection, titles = self.query_one(LiveTable), self._selection, self._columns()
+        table.cell_padding = 0 if self.has_class("-narrow") else 1
+        # The figures must fit beside the paths, also in 80 columns.
+        others_width = round((CELL_WIDTH + 2 * table.cell_padding) * (len(titles) - 1))
+        path_width = max(table.size.width - others_width - 3, 12)
         table.show(
-            (text(title, "underline" if name == selection["sort"] else "") for name, title in titles.items()),
-            {actor["path"]: _cells(actor) for actor in page["actors"]},
+            (
+                Text.assemble(" " * (name != "path"), (title, "underline" * (name == selection["sort"])))
+                for name, title in titles.items()
+            ),
+            {actor["path"]: _cells(actor, titles, path_width) for actor in page["actors"]},
         )
         where = f" under {selection['parent']}" if selection.get("parent") else ""
         where += f' with "{selection["search"]}"' if selection["search"] else ""
@@ -129,7 +143,8 @@ class ListScreen(LiveScreen):
         self._look_into(event.row_key.value)
 
     def on_data_table_header_selected(self, event: DataTable.HeaderSelected) -> None:
-        self._select(sort=SORTS[max(event.column_index - 1, 0)])
+        if (column := list(self._columns())[event.column_index]) in SORTS:
+            self._select(sort=column)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self._look_into(self.query_one(Problems).paths[event.option_index])
@@ -165,11 +180,13 @@ class ListScreen(LiveScreen):
         self._select(search="", parent="")
 
 
-def _cells(actor: dict[str, Any]) -> list[Text]:
+def _cells(actor: dict[str, Any], columns: dict[str, str], path_width: int) -> list[Text]:
     path = text(actor["path"])
-    path.truncate(PATH_WIDTH, overflow="ellipsis")
+    if len(path) > path_width:  # Its end tells it from its neighbours.
+        path = Text.assemble(path[:4], "…", path[5 - path_width :])
     figures = [
-        text(figure, "bold yellow" if wording.is_notable(name, figure) else "", justify="right")
+        text(f" {figure}", "bold yellow" if wording.is_notable(name, figure) else "", justify="right")
         for name, figure in wording.figures(actor).items()
+        if name in columns
     ]
-    return [path, text(actor["state"], style_of(actor["state"])), *figures]
+    return [path, text(f" {actor['state']}", style_of(actor["state"])), *figures]

@@ -5,7 +5,7 @@ from typing import Any
 
 COLUMNS = {
     "mailbox": "Mailbox",
-    "rate": "Per second",
+    "rate": "Rate/s",
     "handlerMs": "Handler",
     "handled": "Handled",
     "dropped": "Dropped",
@@ -52,6 +52,9 @@ def is_notable(column: str, text: str) -> bool:
 
 def brief(content: Any) -> str:
     """A message's content or a field of an actor's state, on one line."""
+    match content:
+        case {"path": path, "value": value, "previous": _, "quality": quality, "timestamp": timestamp}:
+            return f"{path} = {_json(value)}, {quality}, at {timestamp}"
     if isinstance(content, dict):
         return ", ".join(f"{name}: {_json(value)}" for name, value in content.items() if value is not None)
     return "" if content is None else content if isinstance(content, str) else _json(content)
@@ -71,6 +74,9 @@ def problem(diagnosis: dict[str, Any]) -> str:
     return ": ".join(filter(None, (diagnosis["title"], diagnosis["path"], diagnosis["text"])))
 
 
-def some(neighbours: dict[str, Any]) -> str:
+def remark_on(neighbours: dict[str, Any]) -> list[str]:
+    """What follows the listed paths, if anything."""
+    if not neighbours.get("complete", True):
+        return ["still searching"]
     more = neighbours["count"] - len(neighbours["paths"])
-    return (", ".join(neighbours["paths"]) or "no other actor") + (f" and {more:,} more" if more else "")
+    return [f"{more:,} more"] if more else [] if neighbours["paths"] else ["no other actor"]

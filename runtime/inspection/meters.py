@@ -11,12 +11,13 @@ from tagwright.runtime.messages import Message
 from tagwright.runtime.supervisor import Receive, Supervisor
 
 TICK_S = 0.05
-ROUND_S = 1.0
+MIN_ROUND_S, USUAL_ROUND_S = 1.0, 3.0
+MAX_TURNS_GIVEN = 3
 MIN_READ_PER_TICK, MAX_READ_PER_TICK = 200, 1500
 PROBES_PER_TICK = 5
 MAX_PROBES = 1000
-RATE_MEMORY_S = 3.0
-LEAST_RATE = 0.005
+RATE_MEMORY_S = 2.0
+LEAST_RATE = 0.05
 NEWEST_TIME_WEIGHT = 0.3
 
 
@@ -34,6 +35,7 @@ class Meters:
         self._on_active = on_active
         self._unread: list[Actor] = []
         self._per_tick = 0
+        self._tick_waits = self._closed = False
         self._round_began = -math.inf
         self._round_s = 0.0
         self._handled: dict[Actor, int] = {}
@@ -53,8 +55,21 @@ class Meters:
 
     def tick(self) -> None:
         """To be called every `TICK_S`. However large the plant is, it does a bounded amount of work."""
+        if not self._tick_waits:
+            self._tick_last((), MAX_TURNS_GIVEN)
+
+    def _tick_last(self, _message: Message, turns_left: int) -> None:
+        """Control comes first: this goes to the end of the dispatcher's queue until a burst is over."""
+        queue = self._supervisor.dispatcher.queue
+        self._tick_waits = bool(queue and turns_left)
+        if self._tick_waits:
+            queue.append((self._tick_last, (), turns_left - 1))
+        elif not self._closed:
+            self._measure()
+
+    def _measure(self) -> None:
         now = self._clock.monotonic()
-        if not self._unread and now - self._round_began >= ROUND_S - TICK_S / 2:
+        if not self._unread and now - self._round_began >= MIN_ROUND_S - TICK_S / 2:
             self._begin_round(now)
         if self._unread:
             self._read(self._unread[-self._per_tick :])
@@ -66,12 +81,13 @@ class Meters:
                 self._probe(actor)
 
     def close(self) -> None:
+        self._closed = True
         for actor in list(self._probes):
             self._remove_probe(actor)
 
     def _begin_round(self, now: float) -> None:
         self._unread = list(self._supervisor.actors.values())
-        self._per_tick = math.ceil(len(self._unread) * TICK_S / ROUND_S)
+        self._per_tick = math.ceil(len(self._unread) * TICK_S / USUAL_ROUND_S)
         self._per_tick = min(max(self._per_tick, MIN_READ_PER_TICK), MAX_READ_PER_TICK)
         self._round_s, self._round_began = now - self._round_began, now
         for stopped in self._handled_before:  # Reading took all others out.
@@ -93,7 +109,7 @@ class Meters:
             if self.rounds and (more or actor in rates):
                 rate = rates.get(actor, 0.0)
                 rates[actor] = rate = rate + (more / self._round_s - rate) * weight
-                if rate < LEAST_RATE:
+                if not more and (rate < LEAST_RATE or mailbox.state == "suspended"):
                     del rates[actor]
                 if more:
                     self._to_time[actor] = None

@@ -52,6 +52,10 @@ class Taps:
             self._expire()
         return [Tapped(*noted) for noted in tap.noted]
 
+    def close(self) -> None:
+        for actor in list(self._taps):
+            self._end(actor)
+
     def _expire(self) -> None:
         clock = self._supervisor.clock
         self._timer_is_set = False

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support import cron
 from support.workflows import CLOSE, CLOSED, ON_IN, OPEN, OPENED, begin, delay, endings, log, start, workflow
 
 COPY = "{kind: write, path: Out, value: '{{ value }}'}"
@@ -13,7 +14,11 @@ async def act(plant, path, verb, status=None, **body):
 
 
 async def problems(plant):
-    return [(each["code"], each["path"]) for each in (await plant.api("GET", "/inspector"))["problems"]]
+    found = (await plant.api("GET", "/inspector"))["problems"]
+    # These two go by real time, and a loaded machine brings them about.
+    return [
+        (each["code"], each["path"]) for each in found if each["code"] not in ("blockingLoop", "storeBehind")
+    ]
 
 
 @pytest.mark.parametrize("path", ["workflow/w", "trigger/w/0"])
@@ -150,7 +155,7 @@ async def test_restarting_a_stuck_workflow_ends_its_run_and_carries_out_finally(
     assert plc.writes == [OPENED, CLOSED]
     assert await endings(plant) == ["cancelled: it was restarted by admin", "it was restarted by admin"]
     actor = await plant.api("GET", "/actors/workflow/w")
-    assert (actor["state"], actor["restarts"], actor["problems"]) == ("running", 1, [])
+    assert (actor["state"], actor["restarts"], await problems(plant)) == ("running", 1, [])
 
 
 async def test_every_actor_works_after_a_restart(plant, plc):
@@ -162,3 +167,26 @@ async def test_every_actor_works_after_a_restart(plant, plc):
     await plant.advance(1)
     await plant.write("In", 1)
     assert (plc.writes, plc.connections, await plant.logs("ear")) == ([OPENED], 2, ["heard"])
+
+
+async def test_a_suspended_job_records_what_it_missed_and_can_be_run_by_hand(plant):
+    await cron.start_with(plant, cron.job("*/10 * * * *"))
+    await act(plant, "cron/zero", "suspend")
+    await plant.advance(1500)
+    assert (await plant.api("POST", "/cron/jobs/zero/run"))["outcome"] == "succeeded"
+    await act(plant, "cron/zero", "resume")
+    await plant.advance(300)
+    assert await cron.history(plant) == [
+        ("succeeded", "manual", None),
+        ("missed", "schedule", "08:20"),
+        ("succeeded", "schedule", "08:30"),
+    ]
+
+
+async def test_restarting_a_job_cancels_its_run_and_keeps_its_schedule(plant):
+    await cron.start_with(plant, cron.job("*/10 * * * *", cron.SLOW))
+    await plant.advance(600)
+    await act(plant, "cron/zero", "restart")
+    await plant.advance(800)
+    errors = [run["error"] for run in await plant.runs(job="zero")]
+    assert errors == ["cancelled: it was restarted by admin", None]

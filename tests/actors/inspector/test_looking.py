@@ -8,7 +8,7 @@ import pytest
 
 from support import eventually
 from support.workflows import ON_IN, OPEN, delay, log, script, start, workflow
-from tagwright.actors.inspector import Inspector, listing
+from tagwright.actors.inspector import Inspector, listing, wiring
 from tagwright.runtime import topic
 
 COPY = "{kind: write, path: Out, value: '{{ value }}'}"
@@ -106,6 +106,14 @@ async def test_who_sends_to_whom(plant):
     for path, neighbours in expected.items():
         actor = await plant.api("GET", f"/actors/{path}")
         assert (actor["senders"]["paths"], actor["receivers"]["paths"]) == neighbours, path
+
+
+async def test_a_search_for_senders_that_runs_out_of_time_says_so(plant, monkeypatch):
+    await start(plant, *(workflow(COPY, name=f"w{number}") for number in range(250)))
+    for search_s, expected in ((0, (200, False)), (10, (250, True))):
+        monkeypatch.setattr(wiring, "SEARCH_S", search_s)
+        senders = (await plant.api("GET", "/actors/tag/Out"))["senders"]
+        assert (senders["count"], senders["complete"]) == expected
 
 
 async def test_a_tap_keeps_the_newest_messages_for_as_long_as_someone_looks(plant):

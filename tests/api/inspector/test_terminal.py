@@ -79,7 +79,7 @@ async def test_suspending_and_resuming_with_the_mail_shown_as_text(service):
         await pilot.press("right", "enter")
         await shows(app, "Suspended by admin")
         await service.write("Any", MARKUP)
-        await shows(app, r'value: "[bold]x[/nothing]\u001b[2J"')
+        await shows(app, r'Any = "[bold]x[/nothing]\u001b[2J"')
         await pilot.press("u")
         await shows(app, "Resume and skip them")
         await pilot.click("#handle")
