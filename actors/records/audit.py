@@ -20,7 +20,7 @@ from tagwright.runtime.messages import EMPTY, thaw
 from tagwright.runtime.store import Record, Store
 
 OWNER = "audit/log"
-BATCH, MAX_LOOKED_AT = 1000, 100_000
+BATCH, MAX_LOOKED_AT = 1000, 15_000
 
 # Entries that a failing disk let the store only count have none of these.
 _UNKNOWN = dict.fromkeys(("who", "action", "target", "error", "correlationId"))

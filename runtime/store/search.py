@@ -58,7 +58,9 @@ class Search:
             return found[0][0] if len(found) == limit else after
 
         slice_ends = perf_counter() + SLICE_S
-        for last_id, owner in sorted(((self._last_id(owner), owner) for owner in owners), reverse=True):
+        for last_id, owner in sorted(
+            ((self._last_id(owner, flags), owner) for owner in owners), reverse=True
+        ):
             if last_id <= floor():
                 break
             for record in self._matches(owner, floor, before, flags):
@@ -68,10 +70,14 @@ class Search:
                 slice_ends = perf_counter() + SLICE_S
         return [record for _, record in sorted(found, reverse=True)]
 
-    def _last_id(self, owner: str) -> int:
+    def _last_id(self, owner: str, flags: int) -> int:
+        """No record of this owner with one of these flags has a higher id."""
         shelf = self._shelves.get(owner)
-        in_pages = max((page.last_id for page in self._history.pages.get(owner, ())), default=0)
-        return max(in_pages, shelf.last_id if shelf else 0)
+        last_id = shelf.last_id if shelf and shelf.flags & flags else 0
+        for page in self._history.pages.get(owner, ()):
+            if page.flags & flags and page.last_id > last_id:
+                last_id = page.last_id
+        return last_id
 
     def _matches(self, owner: str, floor: Callable[[], int], before: int, flags: int) -> Iterator[Record]:
         # Segments are trimmed whole, so what retention hides is cut off here.

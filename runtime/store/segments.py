@@ -54,10 +54,13 @@ class Shelf(NamedTuple):
     last_id: int
     oldest_filed_at: float
     newest: Segment
+    flags: int = 0
+    """Of all its segments, and perhaps of some that were trimmed."""
 
     def plus(self, segment: Segment) -> "Shelf":
         records, size = self.records + segment.records, self.size + segment.size
-        return Shelf(records, size, max(self.last_id, segment.last_id), self.oldest_filed_at, segment)
+        last_id, flags = max(self.last_id, segment.last_id), self.flags | segment.flags
+        return Shelf(records, size, last_id, self.oldest_filed_at, segment, flags)
 
     @classmethod
     def before(cls, first: Segment) -> "Shelf":
@@ -173,5 +176,6 @@ class Shelving:
             shelf.last_id,
             following.filed_at,
             shelf.newest,
+            shelf.flags,
         )
         return following
