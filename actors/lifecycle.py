@@ -8,6 +8,7 @@ from tagwright.actors.cron.jobs import forget_removed_jobs
 from tagwright.actors.pi.bookmarks import forget_idle_positions
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.records.shape import ID, OWNER
+from tagwright.actors.workflow.backlog import record_lost_queues
 from tagwright.actors.workflow.section import define
 from tagwright.runtime.errors import Unavailable
 
@@ -17,6 +18,7 @@ STOPPING = "the service was stopping"
 
 async def prepare(plant: Plant) -> None:
     """Once the store says on disk that it is open, no crash can bring a run's id round again."""
+    record_lost_queues(plant)
     with contextlib.suppress(Unavailable):  # A failing disk does not stop control.
         await plant.store.commit(GRACE_S)
 

@@ -4,14 +4,17 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from tagwright.actors.records.shape import SKIPPED
 from tagwright.actors.workflow.chain import Chain
 from tagwright.actors.workflow.ticket import WhenBusy
 from tagwright.runtime.messages import Message
 
 if TYPE_CHECKING:
+    from tagwright.actors.plant.plant import Plant
     from tagwright.actors.workflow.actor import WorkflowActor
 
 CHANGED = "the workflow was changed"
+LENGTHS = "queue lengths"
 
 
 class Backlog:
@@ -52,6 +55,7 @@ class Backlog:
         else:
             self.undecided = self.undecided or deque()
             self.undecided.append(message)
+        self._store_length()
 
     def decide(self) -> None:
         """A run has begun to wait."""
@@ -75,7 +79,17 @@ class Backlog:
     def take(self) -> Message:
         events = self._queued or self.undecided
         assert events
-        return events.popleft()
+        event = events.popleft()
+        self._store_length()
+        return event
+
+    def _store_length(self) -> None:
+        """The events themselves are only in memory, but a crash must not lose them without a word."""
+        lengths = self._workflow.plant.store.tables[LENGTHS]
+        if events := self._queued or self.undecided:
+            lengths.put(self._workflow.path, (len(self), events[0][1].partition("/")[0]))
+        else:
+            lengths.delete(self._workflow.path)
 
     def drop(self, reason: str, which: Callable[[Message], bool] = bool) -> None:
         """Record events as skipped."""
@@ -87,6 +101,18 @@ class Backlog:
             events += kept
         for event in dropped:
             self._workflow.skip(event, reason)
+        self._store_length()
+
+
+def record_lost_queues(plant: "Plant") -> None:
+    """At a start: one skip for each queue that a crash took, with its count."""
+    lengths = plant.store.tables[LENGTHS]
+    for owner, (count, trigger) in lengths.items():
+        extra = {"error": "the service stopped unexpectedly while these were queued", "count": count}
+        plant.runs.add(
+            (owner, plant.runs.next_id(), plant.clock.now(), SKIPPED, 0.0, trigger, b"", (), extra)
+        )
+        lengths.delete(owner)
 
 
 def _full(chain: Chain) -> str:

@@ -34,7 +34,6 @@ class Story:
         self.random = random
         self.bench, self.plc = bench, standin.machines["plc"]
         self.events = 0
-        self.lost_in_crashes = 0
         self.enabled = None
         self.asked = []
 
@@ -91,8 +90,6 @@ class Story:
     async def restart(self, crash):
         if crash:
             await self.bench.advance(0)
-            actor = self.plant.workflows.get("workflow/w")
-            self.lost_in_crashes += len(actor.backlog) if actor else 0
         await self.bench.restart(crash=crash)
 
     async def check(self):
@@ -124,7 +121,7 @@ async def tell(folder, random):
         records, unfinished = await story.check()
         assert not unfinished
         assert max(Counter(each["id"] for each in records).values(), default=1) == 1
-        assert sum(each.get("count", 1) for each in records) == story.events - story.lost_in_crashes
+        assert sum(each.get("count", 1) for each in records) == story.events
         assert not any(actor.tickets or actor.backlog for actor in story.plant.workflows.values())
     finally:
         await bench.stop()
