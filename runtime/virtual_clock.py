@@ -57,6 +57,8 @@ class VirtualClock(Clock):
             self._elapsed_us, _, timer = heapq.heappop(self._timers)
             if timer.callback is not None:
                 timer.callback()
+            # As on the real loop, all timers of one moment fire before anything that they set off.
+            if not self._timers or self._timers[0][0] > self._elapsed_us:
                 await self._until_idle()
         if not work.done():
             self._elapsed_us = end_us

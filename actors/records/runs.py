@@ -65,6 +65,9 @@ class RunLog:
         self._open.delete(str(record[ID]))
         self.add(record)
 
+    def open_records(self) -> list[Record]:
+        return [record for _, record in self._open.items()]
+
     def find_open(self, run_id: int) -> Record | None:
         record: Record | None = self._open.get(str(run_id))
         return record

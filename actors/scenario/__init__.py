@@ -1,0 +1,1 @@
+"""Scenarios: a plant's real actors on the virtual clock, with stand-ins for everything outside."""
