@@ -23,13 +23,13 @@ def _document(settings: Settings, entries: Entries) -> dict[str, Any]:
     for name, of_section in entries.items():
         # A stored definition that no longer fits the plant would make the whole file invalid.
         if specs := [(key, entry.spec) for key, entry in of_section.items() if entry.spec is not None]:
-            document[name] = [_portable(_as_typed(spec), key) for key, spec in specs]
+            document[name] = [_portable(as_typed(spec), key) for key, spec in specs]
     return dict(document)
 
 
-def _as_typed(spec: Any) -> dict[str, Any]:
+def as_typed(spec: Any, mode: str = "python") -> dict[str, Any]:
     """Without what checking has filled in, and with what names it first."""
-    given = as_given(spec)
+    given = spec.model_dump(mode=mode, exclude_unset=True)
     if "id" in given and given["id"] == id_from(given["name"]):
         del given["id"]
     if "path" in given and not given.get("device"):

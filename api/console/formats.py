@@ -1,6 +1,7 @@
 """The templates' filters: times, durations and values as people read them."""
 
 import json
+import re
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote
@@ -8,6 +9,12 @@ from urllib.parse import quote
 from jinja2 import pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup
+
+SPELLINGS = {
+    "opcua": "OPC UA",
+    "pi web api": "PI Web API",
+    "ms": "(ms)",
+} | {word: word.upper() for word in ("http", "json", "mqtt", "pi", "qos", "sql", "tls", "url")}
 
 
 def _moment(context: Context, time: str | float) -> datetime:
@@ -61,6 +68,13 @@ def value(given: Any) -> str:
     return text if len(text) <= 200 else f"{text[:200]}…"
 
 
+def words(name: str) -> str:
+    """A kind or a field in camelCase, as a label."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    spelt = re.sub(r"\b(" + "|".join(SPELLINGS) + r")\b", lambda word: SPELLINGS[word[0]], spaced)
+    return spelt[:1].upper() + spelt[1:]
+
+
 def sentence(text: str) -> str:
     return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?", "!")) else ".")
 
@@ -71,6 +85,7 @@ FILTERS: dict[str, Any] = {
     "duration": duration,
     "value": value,
     "sentence": sentence,
+    "words": words,
     "number": "{:,}".format,
     "pretty": lambda given: json.dumps(given, ensure_ascii=False, indent=2),
     "segment": lambda name: quote(str(name), safe=""),

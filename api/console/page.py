@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 from aiohttp import web
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
+from tagwright.api.access.roles import Forbidden
 from tagwright.api.console import formats
 from tagwright.api.console import pages as page_modules
+from tagwright.api.console.activity import Activity
 from tagwright.api.web import Call, Handler, Role, Routes
 from tagwright.runtime.errors import NotFound, Refusal
 
@@ -34,6 +36,7 @@ templates = Environment(
     auto_reload=False,
 )
 templates.filters |= formats.FILTERS
+templates.policies["json.dumps_kwargs"] = {}  # Not sorted: the order of a step's writes matters.
 
 
 class MenuEntry(NamedTuple):
@@ -60,10 +63,11 @@ class Pages(Routes):
     def get(self, path: str, role: Role) -> Callable[[Handler], Handler]:
         def register(handler: Handler) -> Handler:
             async def show(call: Call) -> Any:
+                call.plant.service(Activity)  # It counts from here on, unless the service has started it.
                 try:
                     return await handler(call)
                 except Refusal as refusal:
-                    return refusal_page(call, 404 if isinstance(refusal, NotFound) else 400, str(refusal))
+                    return refusal_page(call, refusal)
 
             self.add("GET", path, role)(show)
             return handler
@@ -93,7 +97,8 @@ def render(call: Call, template: str | Template, /, *, under: str = "", **values
     return web.Response(text=text, content_type="text/html", headers=HEADERS)
 
 
-def refusal_page(call: Call, status: int, sentence: str) -> web.Response:
-    response = render(call, "refusal.html", status=status, sentence=sentence)
+def refusal_page(call: Call, refusal: Refusal) -> web.Response:
+    status = 404 if isinstance(refusal, NotFound) else 403 if isinstance(refusal, Forbidden) else 400
+    response = render(call, "refusal.html", status=status, sentence=str(refusal))
     response.set_status(status)
     return response

@@ -47,13 +47,13 @@ export async function whileBusy(button, action) {
   }
 }
 
-function fieldsOf(form) {
+export function fieldsOf(form) {
   const given = [...form.elements].filter((input) => input.name && (input.value || !input.hasAttribute("data-optional")));
   const read = (input) => (input.type === "checkbox" ? input.checked : input.hasAttribute("data-json") ? typedValue(input.value) : input.value);
   return Object.fromEntries(given.map((input) => [input.name, read(input)]));
 }
 
-function showRefusal(form, refusal) {
+export function showRefusal(form, refusal) {
   for (const { field, message } of refusal.problems.length ? refusal.problems : [refusal]) {
     const input = field ? form.elements.namedItem(field) : null;
     showProblem(input?.closest(".field") ?? form, input || !field ? message : `${field}: ${message}`, input);

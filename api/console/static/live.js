@@ -2,13 +2,13 @@
 //
 // An element with an id and data-live is replaced by its twin from a fresh copy of the page: after each
 // action, every few seconds (data-every="2" for sooner), and on the events it lists (data-live="run device").
-// The tags named by data-tag arrive as "tag" events on the document.
+// A ticked checkbox with the id "hold" stops that. The tags named by data-tag arrive as "tag" events on the document.
 
 import { parseJson, signInAgain } from "./api.js";
 import { dropBlanks, morph, parseHtml } from "./dom.js";
 
 const EVERY_S = 10;
-const MAX_QUERY_CHARS = 7000;
+const MAX_QUERY_CHARS = 60000;
 // The service also runs a plant, so a page that is slow to make is asked for less often.
 const MIN_REST_MS = 1000;
 const REST_PER_WORK = 20;
@@ -47,6 +47,7 @@ export async function refresh() {
 }
 
 function refreshWithin(delayMs) {
+  if (document.getElementById("hold")?.checked) return;
   const at = Math.max(restUntil, performance.now() + delayMs);
   if (document.hidden || at >= dueAt) return;
   clearTimeout(timer);
@@ -77,5 +78,6 @@ if (document.getElementById("lost")) {
   restUntil = performance.now() + MIN_REST_MS;
   keepWatch();
   document.addEventListener("visibilitychange", () => (document.hidden ? keepWatch() : refresh()));
+  document.getElementById("hold")?.addEventListener("change", refresh);
   window.addEventListener("pagehide", () => source?.close());
 }
