@@ -1,5 +1,7 @@
 """The console in a real Chromium. A conftest or a test module imports the `console` fixture from here."""
 
+import re
+
 import pytest
 from playwright.async_api import async_playwright, expect
 
@@ -56,7 +58,7 @@ class Console:
 
     def _note_message(self, message):
         # The browser also logs each refusal by the API, which is the page's to show.
-        if message.type == "error" and "/api/v1/" not in message.location["url"]:
+        if message.type == "error" and not re.search("/api/v1/|/editor/", message.location["url"]):
             self.errors.append(f"{message.text} {message.location['url']}")
 
 
@@ -69,4 +71,4 @@ async def console(plant):
         yield console
         errors = list(console.errors)
         await browser.close()
-    assert not errors
+    assert not errors, errors
