@@ -29,7 +29,7 @@ def _document(settings: Settings, entries: Entries) -> dict[str, Any]:
 
 def as_typed(spec: Any, mode: str = "python") -> dict[str, Any]:
     """Without what checking has filled in, and with what names it first."""
-    given = spec.model_dump(mode=mode, exclude_unset=True)
+    given: dict[str, Any] = spec.model_dump(mode=mode, exclude_unset=True)
     if "id" in given and given["id"] == id_from(given["name"]):
         del given["id"]
     if "path" in given and not given.get("device"):

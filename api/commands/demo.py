@@ -1,17 +1,28 @@
 """`tagwright demo`."""
 
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
 from tagwright.api.terminal import DEFAULT_LISTEN, Listen, reporting
 
+if TYPE_CHECKING:
+    from tagwright.api.demo import Welcome
 
-def _announce(url: str, token: str, plant: Path) -> None:
-    typer.echo(f"""The demo is running at {url}. Its plant file is {plant}.
-Token: {token}
 
-An oven heats up, and a workflow turns its fan on at 250 °C. In another terminal, try:
+def _announce(welcome: "Welcome") -> None:
+    url, email, password, token, plant = welcome
+    typer.echo(f"""
+A small bakery is running: an oven on Modbus, a packer on OPC UA and a PI historian.
+
+  Console:   {url}
+  E-mail:    {email}
+  Password:  {password}
+
+  Token:     {token}
+  Plant:     {plant}
+
+The API works too. In another terminal, try:
 
   curl -H 'Authorization: Bearer {token}' {url}/api/v1/tags/Oven.Temp
   curl -H 'Authorization: Bearer {token}' {url}/api/v1/runs
