@@ -4,31 +4,15 @@ from functools import partial
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field
-
-from tagwright.actors.causes import root
-from tagwright.actors.condition import TagCondition
+from tagwright.actors.edge import Edge, EdgeWatch
 from tagwright.actors.triggers.watching import Watching, WatchingSpec
-from tagwright.actors.workflow.run import Event
 from tagwright.actors.workflow.state import WorkflowState
 from tagwright.actors.workflow.ticket import Ticket
-from tagwright.runtime.clock import Timer
 from tagwright.runtime.messages import Message
-from tagwright.runtime.model import Milliseconds
 from tagwright.runtime.store import Record, Table
 
 if TYPE_CHECKING:
     from tagwright.actors.workflow.actor import WorkflowActor
-
-
-class Edge(TagCondition):
-    for_ms: Milliseconds = 0
-    hysteresis: float = Field(0, ge=0)
-
-    def is_back(self, number: float) -> bool:
-        """Whether the value has left the condition by the hysteresis."""
-        distance = round(abs(number - self.threshold), 12)
-        return not self.holds_for(number) and (self.operator == "!=" or distance >= self.hysteresis)
 
 
 class TagEdgeSpec(Edge, WatchingSpec):
@@ -51,9 +35,7 @@ class TagEdge(Watching[TagEdgeSpec]):
             self.workflow.path, row, lambda: _EdgeState(self.saved, row)
         )
         state.trigger = self
-        self._timer: Timer | None = None
-        self._holds = 0
-        self._latest: Event | None = None
+        self._watch = EdgeWatch(self)
         if self.saved.get(row) is not None:
             self.look_again()
 
@@ -67,56 +49,25 @@ class TagEdge(Watching[TagEdgeSpec]):
         return f"{self.workflow.path} edge {spec.meaning()} {twins}"
 
     def look_again(self) -> None:
-        """A memory tag reports nothing at a start, nor does any tag when its workflow is saved or resumed."""
-        sample = self.tag.sample
-        if (number := self.tag.number(sample)) is not None:
-            event = self.tag.event(sample, sample[0], False, sample[3] or root("restart"))
-            self.mailbox.post(("update", number, event))
+        self._watch.look_again(self.tag)
 
     def on_stop(self) -> None:
         super().on_stop()
-        self._stop_timer()
+        self._watch.stop()
 
     def on_receive(self, message: Message) -> None:
-        match message:
-            case ("update", number, event):
-                self._look_at(number, event)
-            case ("held", hold) if self._timer is not None and hold == self._holds:
-                self._timer = None
-                self._fire()
-
-    def _look_at(self, number: float | None, event: Event) -> None:
-        spec, state = self.spec, self._state
-        if not state.armed:
-            if number is not None and spec.is_back(number):
-                state.arm()
-        elif not spec.holds_for(number):
-            self._stop_timer()
-            if number is not None:
-                state.arm()
-        else:
-            self._latest = event
-            if self._timer is None:
-                state.store("due")
-                if spec.for_ms:
-                    self._holds += 1
-                    self._timer = self.remind(spec.for_ms / 1000, ("held", self._holds))
-                else:
-                    self._fire()
-
-    def _fire(self) -> None:
-        assert self._latest is not None
         state = self._state
-        state.armed, state.crossing = False, _Crossing(state, self)
-        self.fire(self._latest, state.crossing)
-
-    def _stop_timer(self) -> None:
-        if self._timer is not None:
-            self._timer.cancel()
-            self._timer = None
+        finding = self._watch.take(message, self.spec, armed=state.armed)
+        if finding == "back":
+            state.arm()
+        elif finding is not None:
+            state.store("due")
+        if finding == "crossed":
+            state.armed, state.crossing = False, _Crossing(state, self)
+            self.fire(self._watch.latest, state.crossing)
 
     def describe(self) -> dict[str, Any]:
-        return {"armed": self._state.armed, "holding": self._timer is not None}
+        return {"armed": self._state.armed, "holding": self._watch.is_holding}
 
 
 class _EdgeState:
