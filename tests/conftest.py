@@ -41,6 +41,13 @@ def no_internal_errors(request, caplog):
     assert not logged or request.node.get_closest_marker("has_bugs"), logged
 
 
+@pytest.fixture(autouse=True)
+def log_level_of_its_own():
+    """A command sets the level for its process, which here is that of all tests."""
+    yield
+    logging.getLogger("tagwright").setLevel(logging.NOTSET)
+
+
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as failed")
 

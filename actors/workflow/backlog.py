@@ -55,12 +55,13 @@ class Backlog:
         else:
             self.undecided = self.undecided or deque()
             self.undecided.append(message)
-        self._store_length()
+            self._count(message, 1)
 
     def decide(self) -> None:
         """A run has begun to wait."""
         undecided, self.undecided = self.undecided, None
         for message in undecided or ():
+            self._count(message, -1)
             self.hold(message)
 
     def _apply_when_busy(self, message: Message, chain: Chain) -> None:
@@ -75,21 +76,23 @@ class Backlog:
             workflow.waiting.cancel("cancelled: a newer event replaced this run")
         self._queued = self._queued or deque()
         self._queued.append(message)
+        self._count(message, 1)
 
     def take(self) -> Message:
         events = self._queued or self.undecided
         assert events
         event = events.popleft()
-        self._store_length()
+        self._count(event, -1)
         return event
 
-    def _store_length(self) -> None:
+    def _count(self, event: Message, change: int) -> None:
         """The events themselves are only in memory, but a crash must not lose them without a word."""
         lengths = self._workflow.plant.store.tables[LENGTHS]
-        if events := self._queued or self.undecided:
-            lengths.put(self._workflow.path, (len(self), events[0][1].partition("/")[0]))
+        key = f"{self._workflow.path} {event[1].partition('/')[0]}"
+        if count := (lengths.get(key) or 0) + change:
+            lengths.put(key, count)
         else:
-            lengths.delete(self._workflow.path)
+            lengths.delete(key)
 
     def drop(self, reason: str, which: Callable[[Message], bool] = bool) -> None:
         """Record events as skipped."""
@@ -100,19 +103,20 @@ class Backlog:
             events.clear()
             events += kept
         for event in dropped:
+            self._count(event, -1)
             self._workflow.skip(event, reason)
-        self._store_length()
 
 
 def record_lost_queues(plant: "Plant") -> None:
-    """At a start: one skip for each queue that a crash took, with its count."""
+    """At a start: what a crash took from each queue becomes a skip for each kind of trigger."""
     lengths = plant.store.tables[LENGTHS]
-    for owner, (count, trigger) in lengths.items():
+    for key, count in lengths.items():
+        owner, _, trigger = key.rpartition(" ")
         extra = {"error": "the service stopped unexpectedly while these were queued", "count": count}
         plant.runs.add(
             (owner, plant.runs.next_id(), plant.clock.now(), SKIPPED, 0.0, trigger, b"", (), extra)
         )
-        lengths.delete(owner)
+        lengths.delete(key)
 
 
 def _full(chain: Chain) -> str:
