@@ -13,6 +13,8 @@ from typing import Any
 # The `quickjs` package only adds thread pools to this, and their imports.
 import _quickjs
 
+from tagwright.runtime.scripts.rejections import track_rejections
+
 FILES = ("lockdown.js", "values.js", "console.js", "errors.js", "builtins.js", "runs.js")
 STACK_BYTES = 4 << 20
 
@@ -29,11 +31,12 @@ class Engine:
         host["wasMemoryFull"] = lambda: _peak_bytes() > full_bytes
         for name, function in host.items():
             context.add_callable(name, function)
+        self._tracker = track_rejections(context)
         code = "".join(_read(os.path.join(os.path.dirname(__file__), name)) for name in FILES)
         sandbox = context.eval(f'(function (limits, hostNames, ownLines) {{ "use strict"; {code} }})')
         exported = sandbox(
             context.parse_json(json.dumps(limits)),
-            context.parse_json(json.dumps(list(host))),
+            context.parse_json(json.dumps([*host, "rejections"])),
             code.count("\n") + 1,
         )
         context.set_memory_limit(limits["memory_bytes"])

@@ -40,7 +40,7 @@ function begin(script) {
   run.script = script;
   run.value = "null";
   run.notes = "";
-  run.error = run.logs = run.calls = null;
+  run.error = run.logs = run.calls = run.unhandled = null;
   run.noteCount = run.outputChars = run.callCount = 0;
   run.hasEnded = false;
 }
@@ -95,6 +95,12 @@ function fail(thrown) {
   }
 }
 
+// A script may come to await a promise after it was rejected, so this is judged only at its end.
+host.rejections.track = (promise, ...reason) => {
+  if (reason.length) (run.unhandled ??= new Map()).set(promise, reason[0]);
+  else run.unhandled?.delete(promise);
+};
+
 function resume(suspended) {
   run = suspended;
 }
@@ -117,6 +123,7 @@ function answer(text) {
 // Gives the fields of an Outcome as JSON. Of a run that goes on waiting, only the logs count.
 function finish() {
   const isWaiting = !run.hasEnded && run.calls?.size > 0;
+  if (!isWaiting && run.unhandled?.size) fail(run.unhandled.values().next().value);
   // A promise's rejection gets lost if there is no memory to pass it on.
   if (run.error === OUT_OF_MEMORY || (!run.hasEnded && !isWaiting && host.wasMemoryFull())) throw null;
   if (isWaiting) host.suspend(run);
@@ -126,7 +133,7 @@ function finish() {
   }
   const { error, value, logs, notes } = run;
   if (isWaiting) run = create(null);
-  else run.calls = null;
+  else run.calls = run.unhandled = null;
   const lines = logs === null ? "[]" : quote(logs);
   if (error === null && !isWaiting) return "[null," + value + "," + lines + ",[" + notes + "]]";
   return `[${quote(error?.toWellFormed() ?? null)},null,${lines},[]]`;

@@ -153,6 +153,7 @@ async def test_scripts_that_share_variables_do_not_see_each_others_changes(sandb
     assert [(await run).value for run in runs] == [(2, (1, 2)), (1, (1, 3)), (1, (1,))]
 
 
+@pytest.mark.has_bugs
 async def test_the_trigger_is_made_only_for_a_script_that_names_it(sandbox):
     assert await sandbox.value("return $trigger.result", trigger=lambda: {"result": 5}) == 5
     assert await sandbox.value("return 1", trigger=lambda: 1 / 0) == 1

@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from support import eventually
 from tagwright.runtime.errors import Refusal
 from tagwright.runtime.virtual_clock import VirtualClock
@@ -109,3 +111,24 @@ async def test_a_cancelled_script_gives_up_its_turn(sandbox):
     spinning.job.cancel()
     assert (await last).value == 1
     assert not spinning.done() and not queued.done()
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "async function main() { writeTag('A', 1); throw new Error('jam') }\nmain()",
+        "[1, 2].forEach(async (n) => { writeTag('A', n); await null; throw new Error('jam') })",
+        "writeTag('A', 1); Promise.reject(new Error('jam')); await messages.sendRequest('echo')",
+        "writeTag('A', 1); Promise.resolve().then(() => { throw new Error('jam') }); return 1",
+    ],
+)
+async def test_an_error_that_nobody_awaits_fails_the_script_and_no_other(sandbox, source):
+    error, value = await asyncio.gather(sandbox.error(source), sandbox.value("return 1"))
+    assert ("jam" in error, "line 1" in error, value) == (True, True, 1)
+
+
+async def test_a_rejection_may_be_caught_later(sandbox):
+    source = """const early = Promise.reject(new Error('jam'));
+        await messages.sendRequest('echo');
+        try { await early } catch (error) { return error.message }"""
+    assert await sandbox.value(source) == "jam"
