@@ -7,12 +7,12 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
-from tagwright.runtime.scripts.batch import Batch, read_tag
+from tagwright.runtime.scripts.batch import MAX_JOBS, Batch, read_tag
 from tagwright.runtime.scripts.crew import Crew
 from tagwright.runtime.scripts.job import Conversation, Job
 from tagwright.runtime.scripts.process import WorkerProcess
 from tagwright.runtime.scripts.script import Caller, Limits, Outcome, Plant, Script
-from tagwright.runtime.scripts.turns import Turns
+from tagwright.runtime.scripts.turns import Turns, too_early
 from tagwright.runtime.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
@@ -68,7 +68,9 @@ class ScriptPool:
 
     def count_waiting(self) -> int:
         """The scripts that no worker has been given yet."""
-        return len(self._queue) + len(self._held_back) + len(self._crew.set_apart)
+        return (
+            len(self._queue) + len(self._held_back) + len(self._crew.set_apart) + self._turns.count_waiting()
+        )
 
     async def close(self) -> None:
         """End the workers. Scripts that have not ended fail."""
@@ -96,7 +98,7 @@ class ScriptPool:
 
     def _put_back(self, jobs: Iterable[Job | None]) -> None:
         for job in reversed(list(jobs)):
-            if job is not None:
+            if job is not None and not self._turns.give_back(job):
                 self._enqueue(job, first=True)
         self._book_dispatch()
 
@@ -149,6 +151,11 @@ class ScriptPool:
         batch = Batch(worker, self._limits)
         for queue in queues:
             batch.fill(queue, self._leave_out)
+        if self._turns and worker.only_job not in batch.jobs:
+            for job in [job for job in batch.jobs if job is not None and job.has_turn]:
+                companions = deque(self._turns.companions(job, MAX_JOBS))
+                batch.fill(companions, self._leave_out)
+                self._put_back(companions)
         if batch.jobs:
             # A worker can read the system's clock for itself.
             now = None if self._clock.now is time.time else self._clock.now()
@@ -183,6 +190,11 @@ class ScriptPool:
             return self._crew.on_out_of_memory(worker)
         jobs, worker.batch, worker.is_slow = worker.batch, [], False
         self._put_back(jobs[len(outcomes) :])
+        for index in reversed(too_early(jobs, outcomes, details) if self._turns else ()):
+            job, jobs[index] = jobs[index], None
+            assert job is not None
+            worker.forget(job)
+            self._turns.give_back(job)
         for index, paths, calls, pause in details:
             if (job := jobs[index]) is None:
                 continue

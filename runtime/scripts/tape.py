@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 MAX_BYTES = 1 << 20
 ITEM_BYTES = 32
+MAX_NOTED_READS = 2_000  # the different tags that a report names for one script
 
 Observed = str | float
 

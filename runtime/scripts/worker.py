@@ -24,12 +24,11 @@ import msgpack
 
 from tagwright.runtime.scripts.board import Board
 from tagwright.runtime.scripts.engine import Engine, EngineFailure
-from tagwright.runtime.scripts.tape import Tape
+from tagwright.runtime.scripts.tape import MAX_NOTED_READS, Tape
 
 REPORT_AFTER_S = 0.01
 COLLECT_AFTER_S = 0.02  # a script that took this long may have left much behind
 TAGS_FRESH_S = 0.01
-MAX_NOTED_READS = 2_000
 
 to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 

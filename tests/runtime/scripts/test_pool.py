@@ -4,7 +4,9 @@ import asyncio
 import random
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 import pytest
@@ -12,6 +14,7 @@ import pytest
 from support import eventually
 from tagwright.runtime.messages import FrozenMap, pack
 from tagwright.runtime.scripts import batch, crew
+from tagwright.runtime.scripts.process import WorkerProcess
 from tagwright.runtime.scripts.script import Script
 
 SPIN = "for (;;);"
@@ -202,6 +205,7 @@ async def test_a_worker_that_cannot_start_is_an_error(sandbox, monkeypatch, prog
     assert await sandbox.value("return 1") == 1
 
 
+@pytest.mark.has_bugs
 async def test_a_bug_in_one_callback_does_not_lose_other_outcomes(sandbox, caplog):
     sandbox.pool.submit(Script(""), {}, dict, sandbox, lambda _: 1 / 0)
     assert await sandbox.value("return 1") == 1
@@ -259,3 +263,34 @@ async def test_no_worker_outlives_a_service_that_is_killed():
 
     assert len(workers) >= 2
     await eventually(lambda: all(map(is_gone, workers)))
+
+
+async def test_scripts_with_one_turn_share_round_trips(sandbox):
+    runs = [sandbox.run(f"writeTag('T{number}', 0)", turn="cron") for number in range(500)]
+    assert sandbox.pool.count_waiting() == 500
+    await runs[0]
+    with patch.object(WorkerProcess, "give", autospec=True, side_effect=WorkerProcess.give) as give:
+        await asyncio.gather(*runs)
+    assert 0 < give.call_count < 250
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_scripts_that_share_a_batch_lose_no_update_and_call_once(sandbox, seed):
+    chance, ended, expected = random.Random(seed), asyncio.Queue(), Counter()
+
+    def apply(outcome):
+        for _, path, value in outcome.notes:
+            sandbox.set(path, value)
+        ended.put_nowait(outcome.error)
+
+    kinds = ["", "await messages.sendRequest('echo');", "for (let n = 0; n < 2e6; n++);"]
+    starts = chance.choices(kinds, [100, 20, 1], k=150)
+    for start in starts:
+        path = f"T{chance.randrange(8)}"
+        sandbox.set(path, 0)
+        expected[path] += 1
+        script = Script(f"{start} writeTag('{path}', tag('{path}') + 1)")
+        sandbox.pool.submit(script, {}, dict, sandbox, apply, "cron")
+    assert {await ended.get() for _ in starts} == {None}
+    assert {path: sample[0] for path, sample in sandbox.tags.items()} == expected
+    assert len(sandbox.calls) == starts.count(kinds[1])
