@@ -18,10 +18,11 @@ from tagwright.actors.plant.assembly import (
 from tagwright.actors.plant.known import Known
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.plant.problems import Invalid, Problem
+from tagwright.actors.plant.saving import save
 from tagwright.actors.plant.section import Entry
 from tagwright.actors.plant.sections import SECTIONS
 from tagwright.actors.suggestions import nearest
-from tagwright.runtime.errors import Conflict, NotFound, Unavailable
+from tagwright.runtime.errors import Conflict, NotFound
 from tagwright.runtime.messages import freeze, thaw
 from tagwright.runtime.store import Table
 
@@ -104,7 +105,9 @@ class Definitions:
             self._check_editable(name, key)
             for user, user_key, _ in self._users(name, key):
                 raise Conflict(f'the {SECTIONS[user].noun} "{user_key}" uses "{key}"')
-            await self._commit(self._stored(name), key, None, cause, f"{SECTIONS[name].noun}.delete", key)
+            await save(
+                self._plant, self._stored(name), key, None, cause, f"{SECTIONS[name].noun}.delete", key
+            )
             self.apply(name, key, None)
 
     async def set_enabled(self, name: str, key: str, enabled: bool, cause: Cause) -> None:
@@ -119,7 +122,7 @@ class Definitions:
             else:
                 changed = with_enabled(name, entry, enabled, self._plant.specs)
                 action = f"{SECTIONS[name].noun}.{verb}"
-                await self._commit(self._paused, f"{name}/{key}", enabled, cause, action, key)
+                await save(self._plant, self._paused, f"{name}/{key}", enabled, cause, action, key)
                 self.apply(name, key, changed)
 
     def _check_editable(self, name: str, key: str) -> None:
@@ -145,7 +148,7 @@ class Definitions:
     async def _save(self, name: str, key: str, entry: Entry, data: Any, cause: Cause, verb: str) -> None:
         section = SECTIONS[name]
         stored = freeze(self._definition_in(name, data) | {section.key_field: key})
-        await self._commit(self._stored(name), key, stored, cause, f"{section.noun}.{verb}", key)
+        await save(self._plant, self._stored(name), key, stored, cause, f"{section.noun}.{verb}", key)
         self.apply(name, key, entry)
 
     def apply(self, name: str, key: str, entry: Entry | None) -> None:
@@ -160,20 +163,6 @@ class Definitions:
             SECTIONS[name].apply(self._plant, key, entry.spec)
         elif specs.pop(key, None) is not None:
             SECTIONS[name].apply(self._plant, key, None)
-
-    async def _commit(self, table: Table, row: str, value: Any, cause: Cause, action: str, key: str) -> None:
-        """Store a change before it takes effect, or take it back."""
-        plant, before = self._plant, table.get(row)
-        plant.check_running()
-        plant.store.check_healthy()
-        table.put(row, value)
-        plant.audit.note(cause, action, key)
-        try:
-            await plant.store.commit()
-        except Unavailable as error:
-            table.put(row, before)
-            plant.audit.note(cause, action, key, error=f"taken back: {error}")
-            raise
 
 
 def _without_secrets(data: Any) -> dict[str, Any]:

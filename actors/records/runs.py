@@ -27,6 +27,11 @@ def retention_by_class(settings: RetentionSettings) -> dict[str, Retention]:
     return {"workflow": runs, "handler": smaller, "job": smaller, "audit": audit}
 
 
+def _count_of(record: Record) -> int:
+    count: int = shape.extra_of(record).get("count", 1) if record[OUTCOME] == SKIPPED else 1
+    return count
+
+
 class RunLog:
     def __init__(self, store: Store, clock: Clock, dispatcher: Dispatcher) -> None:
         self.add = store.add
@@ -42,6 +47,7 @@ class RunLog:
         self._open = store.tables["open runs"]
         self._skips: dict[str, Record] = {}
         store.on_recovered = self._record_folded
+        store.history.count_of = _count_of
         self._settle_open_records()
 
     def _settle_open_records(self) -> None:

@@ -1,31 +1,8 @@
-"""How users, tokens and sessions are kept."""
+"""How tokens and sessions are kept."""
 
 import hashlib
-from typing import Any
-
-from tagwright.actors.causes import Cause
-from tagwright.actors.plant.plant import Plant
-from tagwright.runtime.errors import Unavailable
-from tagwright.runtime.store import Table
 
 
 def digest(secret: str) -> str:
     """A token or a cookie is random and long, so a quick hash is enough to make the stored form useless."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
-
-
-async def save(
-    plant: Plant, table: Table, key: str, row: Any, cause: Cause, action: str, target: str, **details: Any
-) -> None:
-    """Store and audit a change, or take it back if the disk fails."""
-    before = table.get(key)
-    plant.check_running()
-    plant.store.check_healthy()
-    table.put(key, row)
-    plant.audit.note(cause, action, target, **details)
-    try:
-        await plant.store.commit()
-    except Unavailable as error:
-        table.put(key, before)
-        plant.audit.note(cause, action, target, error=f"taken back: {error}")
-        raise

@@ -9,8 +9,9 @@ from pydantic import Field
 
 from tagwright.actors.causes import Cause
 from tagwright.actors.plant.plant import Plant
+from tagwright.actors.plant.saving import save
 from tagwright.api.access.roles import Caller, UserRole
-from tagwright.api.access.storing import digest, save
+from tagwright.api.access.storing import digest
 from tagwright.api.data_folder import TOKEN_FILE, write_private
 from tagwright.runtime.clock import rfc3339
 from tagwright.runtime.errors import Conflict, NotFound, Refusal

@@ -10,9 +10,9 @@ from pydantic import AfterValidator, Field
 from tagwright.actors.appliance import PYTHON
 from tagwright.actors.causes import Cause
 from tagwright.actors.plant.plant import Plant
+from tagwright.actors.plant.saving import save
 from tagwright.api.access.passwords import Passwords
 from tagwright.api.access.roles import UserRole
-from tagwright.api.access.storing import save
 from tagwright.runtime.clock import rfc3339
 from tagwright.runtime.errors import Conflict, NotFound, Refusal
 from tagwright.runtime.model import Model

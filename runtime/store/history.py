@@ -54,6 +54,8 @@ class History:
         self.pages: dict[str, list[Page]] = {}
         self.folded: Counter[tuple[str, int]] = Counter()
         """Records that found the buffer full, by owner and flag."""
+        self.count_of: Callable[[Record], int] = lambda record: 1
+        """How many events a record stands for when it is folded."""
         self._open_pages: dict[str, Page] = {}
         self._retention = retention
         self._shrink = shrink
@@ -107,7 +109,8 @@ class History:
             return b""
 
     def _fold(self, records: Iterable[Record]) -> None:
-        self.folded.update((record[OWNER], record[FLAG]) for record in records)
+        for record in records:
+            self.folded[record[OWNER], record[FLAG]] += self.count_of(record)
 
     def _turn_page(self, owner: str, first_id: int) -> Page:
         pages = self.pages.setdefault(owner, [])

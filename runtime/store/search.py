@@ -83,7 +83,7 @@ class Search:
         # Segments are trimmed whole, so what retention hides is cut off here.
         retention = self._retention[class_of(owner)]
         room, oldest = retention.max_records, self._now() - retention.max_age_s
-        with self._database.env.begin() as txn:
+        with self._database.reading() as txn:
             for segment, read in self._parts(txn.cursor(self._database.segments), owner):
                 if segment.flags & flags and segment.first_id < before and segment.last_id > floor():
                     for record in reversed(_unpack_between(read(), floor(), before)[-room:]):

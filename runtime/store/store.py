@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+import struct
 import threading
 from collections import defaultdict
 from collections.abc import Callable
@@ -17,9 +18,11 @@ import zstandard
 
 from tagwright.runtime.clock import Clock
 from tagwright.runtime.errors import Refusal, Unavailable
-from tagwright.runtime.messages import pack, unpack_all
+from tagwright.runtime.messages import pack, unpack, unpack_all
+from tagwright.runtime.store.ageing import Ageing
 from tagwright.runtime.store.checkpoint import Checkpoint
-from tagwright.runtime.store.database import Database
+from tagwright.runtime.store.database import Database, damaged
+from tagwright.runtime.store.folder import reserve_ids, reserved_ids
 from tagwright.runtime.store.history import OWNER, UNPACKABLE, History, Record
 from tagwright.runtime.store.search import Search
 from tagwright.runtime.store.segments import Retention, read_shelves
@@ -58,10 +61,6 @@ class Store:
         """A change to it counts from the next search and the next checkpoint."""
         self.history = History(retention, shrink)
         self.tables: defaultdict[str, Table] = defaultdict(Table)
-        with database.env.begin(db=database.segments) as txn:
-            self._shelves = read_shelves(txn.cursor())
-        self.search = Search(database, self.history, self._shelves, retention, clock.now)
-
         self.add: Callable[[Record], None] = self.history.pending.append
         self.on_recovered: Callable[[], None] = lambda: None
         """Called after a commit when `history.folded` has counts to turn into records."""
@@ -70,15 +69,23 @@ class Store:
 
         self._block = self._journal_bytes = self._rewritten_bytes = 0
         try:
-            self.history.last_id = self._replay()
-        except (lmdb.Error, zstandard.ZstdError) as error:
+            with database.reading(database.segments) as txn:
+                self._shelves = read_shelves(txn.cursor())
+            self.history.last_id = max(self._replay(), reserved_ids(folder))
+        except (lmdb.Error, zstandard.ZstdError, struct.error, UnicodeError) as error:
             database.close()
-            raise Refusal(f"the store in {folder} is damaged ({error}): restore a backup") from None
+            raise damaged(folder, error) from None
+        # Until the first commit, nothing else would tell the next start that this one has used ids.
+        with suppress(OSError):  # A failing disk does not stop control.
+            reserve_ids(folder, self.history.last_id + IDS_SKIPPED_AFTER_CRASH)
+        self.search = Search(database, self.history, self._shelves, retention, clock.now)
+        self._ageing = Ageing(clock, self.tables["store"])
         self.ids = itertools.count(self.history.last_id + 1)
         self.next_id: Callable[[], int] = self.ids.__next__
 
         self._batch: Batch | None = None
         self._error: str | None = None
+        self._retry: asyncio.TimerHandle | None = None
         self._waiters: list[asyncio.Future[None]] = []
         self._batch_waiters: list[asyncio.Future[None]] = []
         self._checkpoint: Checkpoint | None = None
@@ -124,6 +131,9 @@ class Store:
     async def commit(self, timeout_s: float = 10.0) -> None:
         """Return once everything stored so far is on disk. Raises `Unavailable` if the disk is failing."""
         self.check_healthy()
+        await self._next_commit(timeout_s)
+
+    async def _next_commit(self, timeout_s: float) -> None:
         waiter = self._loop.create_future()
         self._waiters.append(waiter)
         self._clock.hold(waiter)
@@ -134,11 +144,30 @@ class Store:
         except TimeoutError:
             raise _failing("the disk is not answering") from None
 
+    def take_back(self, table: Table, key: str, value: Any) -> None:
+        """Undo a change whose commit failed, also in the batch that will be tried again."""
+        table.put(key, value)
+        if self._batch is None:
+            return
+        name = next(name for name, each in self.tables.items() if each is table)
+        *head, changes = unpack(self._batch.content)
+        if key in changes.get(name, ()):
+            content = pack((*head, {**changes, name: {**changes[name], key: value}}))
+            self._batch = self._batch._replace(content=content)
+
     async def close(self) -> None:
         self._timer.cancel()
         self._closing = True
+        self._ageing.now()
         try:
+            if self._error is not None:  # The disk may have come right since the last try.
+                if self._retry is not None:
+                    self._retry.cancel()
+                    self._write()
+                await self._next_commit(STALLED_AFTER_S)
             await self.commit()
+            if self.history.pending:  # The counts of what was folded.
+                await self.commit()
         except Unavailable as error:
             log.error("The last changes are lost: %s", error)
         # A writer that hangs on its disk keeps the database, and the folder's lock, until the process ends.
@@ -169,6 +198,7 @@ class Store:
     def _tick(self) -> None:
         self._timer = self._loop.call_later(COMMIT_EVERY_S, self._tick)
         self.history.seal()
+        self._ageing.note_if_due()
         self._send()
 
     def _send(self, force: bool = False) -> None:
@@ -185,6 +215,10 @@ class Store:
         checkpoint = self._checkpoint
         finishing = checkpoint is not None and checkpoint.is_copied
         filings = checkpoint.step(self._block + 1, self._clock.now()) if checkpoint else []
+        sweep_at = None
+        if finishing:
+            oldest = min((shelf.oldest_filed_at for shelf in self._shelves.values()), default=0)
+            sweep_at = self._ageing.now(oldest)
         changes = {name: table.take_changes() for name, table in self.tables.items() if table.changes}
         self._batch_lag_s, self._gathering_since = now - self._gathering_since, now
         if not (force or history.block or changes or checkpoint or (self._closing and self._waiters)):
@@ -201,11 +235,12 @@ class Store:
         history.block.clear()
         self._batch = Batch(self._block, content, filings)
         if checkpoint and finishing:
-            self._batch = Batch(self._block, content, filings, checkpoint.first_block, self._clock.now())
+            self._batch = Batch(self._block, content, filings, checkpoint.first_block, sweep_at)
         self._batch_waiters, self._waiters = self._waiters, []
         self._write()
 
     def _write(self) -> None:
+        self._retry = None
         if self._writer.is_alive():
             self._batch_at = monotonic()
             self._computed.clear()
@@ -223,7 +258,11 @@ class Store:
             self._error = receipt.error
             _release(self._batch_waiters, receipt.error)
             _release(self._waiters, receipt.error)
-            self._loop.call_later(RETRY_EVERY_S, self._write)
+            if receipt.must_reopen and not self._closing:
+                # Here, because neither the writer nor a search is in a transaction now.
+                with suppress(OSError, lmdb.Error, Refusal):
+                    self._database.reopen()
+            self._retry = self._loop.call_later(RETRY_EVERY_S, self._write)
             return
         if self._error is not None:
             log.warning("The store can write again")

@@ -10,11 +10,14 @@ import pykka
 import zstandard
 
 from tagwright.runtime.store.database import BLOCK_KEY, Database
+from tagwright.runtime.store.folder import release_ids
 from tagwright.runtime.store.segments import Retention, Segment, Shelf, Shelving
 
 log = logging.getLogger(__name__)
 
 READER_CHECK_BLOCKS = 50
+# The rest is for pages that are half empty, the journal, and the free pages that deleting needs.
+MAP_SHARE_FOR_RECORDS = 0.4
 
 
 class Batch(NamedTuple):
@@ -29,6 +32,7 @@ class Receipt(NamedTuple):
     error: str | None
     shelves: Mapping[str, Shelf | None] = {}
     swept: bool = False
+    must_reopen: bool = False
 
 
 class Writer(pykka.ThreadingActor):
@@ -50,6 +54,7 @@ class Writer(pykka.ThreadingActor):
         self._computed = computed
         self._done = done
         self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+        self._has_committed = self._has_panicked = False
 
     def on_receive(self, message: Batch) -> None:
         try:
@@ -57,7 +62,8 @@ class Writer(pykka.ThreadingActor):
         except Exception as error:
             if not isinstance(error, lmdb.Error):
                 log.exception("Internal error in the store's writer")
-            receipt = Receipt(str(error))
+            self._has_panicked |= isinstance(error, lmdb.PanicError)
+            receipt = Receipt(str(error), must_reopen=self._has_panicked)
         self._computed.set()
         self._done(receipt)
 
@@ -73,11 +79,22 @@ class Writer(pykka.ThreadingActor):
                 journal.first()
                 while journal.key() < BLOCK_KEY.pack(batch.drop_blocks_before):
                     journal.delete()
-            shelving = Shelving(
-                txn.cursor(database.segments), self._shelves, self._retention, self._compressor
-            )
+            retention = self._retention if batch.sweep_at is None else self._retention_that_fits()
+            shelving = Shelving(txn.cursor(database.segments), self._shelves, retention, self._compressor)
             for filing in batch.filings:
                 shelving.file(*filing)
             swept = batch.sweep_at is not None and shelving.sweep(batch.sweep_at)
             self._computed.set()
+        if not self._has_committed:
+            release_ids(database.folder)
+        self._has_committed, self._has_panicked = True, False
         return Receipt(None, shelving.changed, swept)
+
+    def _retention_that_fits(self) -> Mapping[str, Retention]:
+        """A full map could not even be trimmed, so budgets that would fill it are scaled down."""
+        room = self._database.env.info()["map_size"] * MAP_SHARE_FOR_RECORDS
+        share = room / max(room, sum(each.budget_bytes for each in self._retention.values()))
+        return {
+            name: each._replace(budget_bytes=int(each.budget_bytes * share))
+            for name, each in self._retention.items()
+        }

@@ -5,78 +5,15 @@ import stat
 import sys
 import threading
 from collections import defaultdict
-from itertools import count
 
 import lmdb
 import pytest
 
 from support import eventually
+from support.store import DAY_S, ROOMY
 from tagwright.runtime.errors import Conflict, Refusal, Unavailable
-from tagwright.runtime.store import Retention, Store, checkpoint, history, segments, writer
+from tagwright.runtime.store import Retention, Store, writer
 from tagwright.runtime.store import store as store_module
-from tagwright.runtime.virtual_clock import VirtualClock
-
-DAY_S = 86400
-ROOMY = Retention(90 * DAY_S, 1_000_000, 1 << 30)
-
-
-class Rig:
-    def __init__(self, tmp_path):
-        self.clock = VirtualClock()
-        self._folders = (tmp_path / str(number) for number in count())
-        self.folder = next(self._folders)
-        self.store = None
-
-    def open(self, retention=ROOMY):
-        self.retention = retention
-        classes = {"a": retention, "b": retention}
-        self.store = Store(self.folder, self.clock, classes, lambda record: (*record[:4], record[4][:5]))
-        return self.store
-
-    async def close(self):
-        store, self.store = self.store, None
-        if store is not None:
-            await store.close()
-
-    async def reopen(self, *, crash=False, retention=None):
-        """A crash keeps the transactions that are complete at this very moment."""
-        if crash:
-            self.folder = next(self._folders)
-            (self.folder / "store").mkdir(parents=True)
-            self.store._database.env.copy(str(self.folder / "store"))
-        await self.close()
-        self.open(retention or self.retention)
-
-    def add(self, owner, content="", flag=1):
-        self.store.add(record := (owner, self.store.next_id(), self.clock.now(), flag, content))
-        return record
-
-    async def records(self, owner):
-        return (await self.store.search.newest([owner], 1_000_000))[::-1]
-
-    async def checkpoint(self):
-        self.store._checkpoint_at = float("-inf")
-        await self.store.commit()
-        await eventually(lambda: self.store._checkpoint is None)
-
-    def on_disk(self):
-        """Records and bytes in each owner's segments."""
-        database = self.store._database
-        with database.env.begin(db=database.segments) as txn:
-            return segments.read_shelves(txn.cursor())
-
-
-@pytest.fixture
-async def rig(tmp_path, monkeypatch):
-    # Small units, so that a few records go through everything that millions do.
-    monkeypatch.setattr(history, "PAGE_BYTES", 300)
-    monkeypatch.setattr(segments, "SMALL_COUNT", 4)
-    monkeypatch.setattr(segments, "SWEEP_DELETIONS", 3)
-    monkeypatch.setattr(checkpoint, "OWNERS_PER_COMMIT", 1)
-    monkeypatch.setattr(checkpoint, "ROWS_PER_COMMIT", 2)
-    rig = Rig(tmp_path)
-    yield rig
-    await rig.close()
 
 
 class Model:
@@ -203,7 +140,7 @@ async def test_retention_by_number_and_age_frees_the_disk(rig):
         await rig.checkpoint()
     assert (await rig.records("a/busy"))[5:] == added
     assert 20 <= rig.on_disk()["a/busy"].records < 30 and rig.on_disk()["a/quiet"].records == 1
-    rig.clock.step_wall(91 * DAY_S)
+    await rig.clock.advance(91 * DAY_S)
     rig.add("b/new")
     await rig.checkpoint()
     assert list(rig.on_disk()) == ["b/new"]
@@ -311,5 +248,41 @@ async def test_a_damaged_store_is_refused_with_a_sentence(rig):
         with pytest.raises(Refusal, match="is damaged"):
             rig.open()
     shutil.copy(__file__, file)
-    with pytest.raises(Refusal, match="cannot be opened"):
+    with pytest.raises(Refusal, match=r"is damaged .*not an LMDB file"):
         rig.open()
+
+
+async def test_a_clock_set_far_forward_ages_no_record_out(rig):
+    rig.open()
+    kept = [rig.add("a/x") for _ in range(3)]
+    await rig.checkpoint()
+    rig.clock.step_wall(3650 * DAY_S)
+    for crash in (False, True):
+        await rig.checkpoint()
+        await rig.reopen(crash=crash)
+        await rig.clock.advance(DAY_S)
+    await rig.checkpoint()
+    rig.clock.step_wall(-3650 * DAY_S)
+    assert await rig.records("a/x") == kept
+
+
+@pytest.mark.parametrize("first_boot_in_1970", [False, True])
+async def test_records_age_out_on_a_box_that_is_switched_off_each_day(rig, first_boot_in_1970):
+    today = rig.clock.now()
+    rig.clock.step_wall(-today * first_boot_in_1970)
+    rig.open(ROOMY._replace(max_age_s=3 * DAY_S))
+    rig.clock.step_wall(today * first_boot_in_1970)
+    rig.add("a/x")
+    await rig.checkpoint()
+    for day in range(1, 5):
+        await rig.clock.advance(DAY_S / 3)
+        await eventually(lambda: rig.store._ageing._noted_at == rig.clock.monotonic())
+        await rig.store.commit()
+        rig.clock.step_wall(2 * DAY_S / 3)
+        await rig.reopen(crash=True)
+        if day == 2:
+            await rig.checkpoint()
+            assert list(rig.on_disk()) == ["a/x"]
+    await rig.clock.advance(DAY_S / 3)
+    await rig.checkpoint()
+    assert not rig.on_disk()
