@@ -13,6 +13,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from tagwright.actors.plant.sections import SECTIONS
 from tagwright.actors.plant.settings import Settings
+from tagwright.actors.plant.templates.template import PARAMETER_NAME
 from tagwright.runtime.messages import thaw
 from tagwright.runtime.model import Model
 
@@ -70,4 +71,50 @@ def plant_schema() -> dict[str, Any]:
     lists: dict[str, Any] = {name: (list[section.model], []) for name, section in SECTIONS.items()}  # type: ignore[name-defined]
     model: type[Settings] = create_model("Plant", __base__=Settings, **lists)
     heading = {"$schema": _Generator.schema_dialect, "title": "Tagwright plant file"}
-    return model.model_json_schema(schema_generator=_Generator) | heading
+    schema = model.model_json_schema(schema_generator=_Generator) | heading
+    _add_templates(schema)
+    return schema
+
+
+def _add_templates(schema: dict[str, Any]) -> None:
+    shared = schema["$defs"]
+    shared |= {f"{name}InTemplate": _with_placeholders(each) for name, each in shared.items()}
+    shared["Placeholder"] = {"type": "string", "pattern": "<.+>"}
+    scalar = {"type": ["string", "number", "boolean"]}
+    value = [scalar, {"type": "array", "items": scalar}]
+    with_default = {"type": "object", "maxProperties": 1, "additionalProperties": {"anyOf": value}}
+    parameter = {"anyOf": [{"type": "string", "pattern": f"^{PARAMETER_NAME}$"}, with_default]}
+    keys = {
+        "name": {"type": "string"},
+        "description": {"type": "string"},
+        "parameters": {"type": "array", "items": parameter},
+        **{name: _with_placeholders(schema["properties"][name]) for name in SECTIONS},
+    }
+    ends = {end: {"type": ["integer", "string"]} for end in ("from", "to")}
+    numbers = _object(ends, ["from", "to"], False)
+    instance = _object({"template": {"type": "string"}}, ["template"], {"anyOf": [*value, numbers]})
+    for name, item in (("templates", _object(keys, ["name"], False)), ("instances", instance)):
+        schema["properties"][name] = {"type": "array", "items": item, "default": []}
+
+
+def _object(properties: dict[str, Any], required: list[str], others: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": others}
+
+
+def _with_placeholders(schema: Any) -> Any:
+    """A copy in which any field may be a text such as `<port>`, whatever its type."""
+    if not isinstance(schema, dict):
+        return schema
+    made = {key: part for key, part in schema.items() if key not in ("discriminator", "oneOf")}
+    if "$ref" in schema:
+        made["$ref"] += "InTemplate"
+    if choices := schema.get("oneOf") or schema.get("anyOf"):
+        made["anyOf"] = [_with_placeholders(choice) for choice in choices]
+    for key in schema.keys() & {"items", "additionalProperties"}:
+        made[key] = _with_placeholders(schema[key])
+    if "properties" in schema:
+        made["properties"] = {
+            name: {"anyOf": [_with_placeholders(field), {"$ref": "#/$defs/Placeholder"}]}
+            for name, field in schema["properties"].items()
+        }
+    return made

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from tagwright.actors.plant.problems import Fields, Invalid, Items, Origin, Problem
+from tagwright.actors.plant.problems import Fields, Invalid, Items, Origin, Problem, origin_of
 from tagwright.runtime.model import Plain
 
 MAX_FILE_BYTES = 64 << 20
@@ -57,6 +57,23 @@ def read_documents(file: Path, problems: list[Problem]) -> list[Any]:
         raise Invalid([Problem(_TAG_HINT, origin=Origin(str(file), line))]) from None
     except yaml.MarkedYAMLError as error:
         raise Invalid([_syntax_problem(str(file), content, error)]) from None
+
+
+def listed_in(
+    holder: Fields, name: str, problems: list[Problem], prefix: str = ""
+) -> Iterator[tuple[str, Fields]]:
+    """The mappings in one of its lists, each with its place, such as `tags[3]`."""
+    items = holder.get(name)
+    if items is not None and not isinstance(items, Items):
+        message = 'must be a list, with "- " before each item'
+        problems.append(Problem(message, prefix + name, origin_of(holder, name)))
+        return
+    for index, item in enumerate(items or ()):
+        if isinstance(item, Fields):
+            yield f"{prefix}{name}[{index}]", item
+        elif item is not None:
+            message = "must be a mapping of names to values"
+            problems.append(Problem(message, f"{prefix}{name}[{index}]", origin_of(items, index)))
 
 
 def _as_one_character(escape: re.Match[bytes]) -> bytes:

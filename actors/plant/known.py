@@ -22,6 +22,8 @@ class Known:
     folder: Path | None = None
     """Of the plant file that the definition is in, if it is in one."""
     draft: bool = False
+    is_complete: bool = True
+    """False if an instance has errors. What it would have defined must not be reported as missing."""
     uses: set[tuple[str, str]] = field(default_factory=set)
     _misses: int = 0
 
@@ -29,6 +31,8 @@ class Known:
         """The definition that another refers to. It cannot be deleted while that one exists."""
         specs = self.specs[section]
         if key not in specs:
+            if not self.is_complete:
+                return None
             self._misses += 1
             guess = nearest(key, specs) if self._misses <= MAX_SUGGESTIONS else ""
             raise ValueError(f'there is no {section.removesuffix("s")} "{key}"{guess}')

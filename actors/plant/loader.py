@@ -2,19 +2,19 @@
 
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from tagwright.actors.plant.document import read_documents
+from tagwright.actors.plant.document import listed_in, read_documents
 from tagwright.actors.plant.known import Known
-from tagwright.actors.plant.problems import Fields, Invalid, Items, Origin, Problem, origin_of, problems_in
+from tagwright.actors.plant.problems import Fields, Invalid, Origin, Problem, origin_of, problems_in
 from tagwright.actors.plant.section import Entry
 from tagwright.actors.plant.sections import SECTIONS
 from tagwright.actors.plant.settings import Settings
+from tagwright.actors.plant.templates import instances
 from tagwright.actors.suggestions import nearest
 from tagwright.runtime.collector import collector_paused
 
@@ -36,7 +36,7 @@ def load_plant(path: Path) -> LoadedPlant:
         plant = LoadedPlant(_settings(documents, problems))
         _check_sections(documents, plant, problems)
     if problems:
-        raise Invalid(sorted(problems, key=lambda problem: problem.origin or ("", 0)))
+        raise Invalid(sorted(instances.folded(problems), key=lambda problem: problem.origin or ("", 0)))
     return plant
 
 
@@ -85,10 +85,10 @@ def _settings(documents: list[Fields], problems: list[Problem]) -> Settings:
     settings: dict[str, Any] = {}
     origins: dict[str, Origin | None] = {}
     for document in documents:
-        for key in [key for key in document if key not in SECTIONS]:
+        for key in [key for key in document if key not in SECTIONS and key not in instances.KEYS]:
             origin = origin_of(document, key)
             if key not in keys:
-                guess = nearest(key, [*keys, *SECTIONS])
+                guess = nearest(key, [*keys, *SECTIONS, *instances.KEYS])
                 problems.append(Problem(f"there is no such key{guess}", key, origin))
             elif key in settings:
                 problems.append(Problem(f"this is already given at {origins[key]}", key, origin))
@@ -103,30 +103,22 @@ def _settings(documents: list[Fields], problems: list[Problem]) -> Settings:
         return Settings()
 
 
-def _definitions(documents: list[Fields], name: str, problems: list[Problem]) -> Iterator[tuple[str, Fields]]:
-    for document in documents:
-        items = document.pop(name, None)
-        if items is not None and not isinstance(items, Items):
-            message = 'must be a list, with "- " before each item'
-            problems.append(Problem(message, name, origin_of(document, name)))
-            continue
-        for index, item in enumerate(items or ()):
-            if isinstance(item, Fields):
-                yield f"{name}[{index}]", item
-            elif item is not None:
-                message = "must be a mapping of names to values"
-                problems.append(Problem(message, f"{name}[{index}]", origin_of(items, index)))
-
-
 def _check_sections(documents: list[Fields], plant: LoadedPlant, problems: list[Problem]) -> None:
-    waiting = {name: list(_definitions(documents, name, problems)) for name in SECTIONS}
+    expansion = instances.Expansion(documents, problems)
+    waiting = {
+        name: [item for document in documents for item in listed_in(document, name, problems)]
+        + expansion.definitions.pop(name, [])
+        for name in SECTIONS
+    }
+    documents.clear()
     specs: dict[str, dict[str, Any]] = {
         name: {key: None for _, data in items if (key := SECTIONS[name].key_of(data))}
         for name, items in waiting.items()
     }
-    known, file = Known(specs), None
+    known, file = Known(specs, is_complete=expansion.is_complete), None
     for name, section in SECTIONS.items():
         origins: dict[str, Origin] = {}
+        clashes: set[tuple[str, str]] = set()
         items = waiting[name][::-1]
         waiting[name].clear()
         while items:  # popping lets go of each item's raw data, which is larger than its model
@@ -136,11 +128,17 @@ def _check_sections(documents: list[Fields], plant: LoadedPlant, problems: list[
             key = section.key_of(data) or ""
             if key in origins:
                 message = f'the {section.noun} "{key}" is already defined at {origins[key]}'
-                problems.append(Problem(message, prefix, data.origin))
+                pair = origins[key].instance, data.origin.instance
+                if all(pair) and origins[key][:2] == data.origin[:2]:
+                    message = f'two instances make the {section.noun} "{key}": {pair[0]} does too'
+                # Two instances with one id clash on every line, and the first says it all.
+                if not all(pair) or pair not in clashes:
+                    problems.append(Problem(message, prefix, data.origin))
+                clashes.add(pair)
             elif key:
                 origins[key] = data.origin
             try:
                 plant.entries[name][key] = entry = section.check(data, known, prefix)
                 specs[name][key] = entry.spec
             except Invalid as error:
-                problems += error.problems
+                problems += instances.in_instance(error.problems, data.origin.instance)

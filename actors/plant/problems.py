@@ -14,9 +14,11 @@ from tagwright.runtime.model import Model
 class Origin(NamedTuple):
     file: str
     line: int
+    instance: str = ""
+    """For a line of a template: the instance that it was filled in for, and where that stands."""
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
+        return f"{self.file}:{self.line}" + (f" for the instance {self.instance}" if self.instance else "")
 
 
 class Fields(dict[str, Any]):

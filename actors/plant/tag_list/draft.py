@@ -85,7 +85,7 @@ class Draft:
             ):
                 yield Problem(message, in_tag[2], row)
             else:
-                yield Problem(message, field, as_it_is(*origin))
+                yield Problem(message, field, as_it_is(origin.file, origin.line))
 
     def save(self) -> None:
         """All files are written out in full before the first one takes its place."""

@@ -1,0 +1,1 @@
+"""Templates and their instances: many alike machines from one description."""
