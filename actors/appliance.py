@@ -108,9 +108,13 @@ class Appliance:
         plant = self.plant
         while True:
             await plant.dispatcher.drain()
+            await asyncio.sleep(0)
+            if plant.file_work:
+                await asyncio.wait(plant.file_work)
+                continue
             await plant.store.commit()
             await asyncio.sleep(0)
-            if not plant.dispatcher.queue:
+            if not (plant.dispatcher.queue or plant.file_work):
                 return
 
     async def runs(

@@ -23,6 +23,11 @@ log = logging.getLogger(__name__)
 
 BACKFILL = "backfill"
 """A cause that goes back to this root stems from old data, and must not move a machine."""
+WITHHELD = "withheld, because it stems from a backfilled event"
+
+
+def is_backfilled(cause: Cause) -> bool:
+    return any(link[0] == BACKFILL for link in links(cause))
 
 
 class DeviceActor(Actor):
@@ -94,8 +99,8 @@ class DeviceActor(Actor):
             raise
 
     def check_write(self, cause: Cause) -> None:
-        if any(link[0] == BACKFILL for link in links(cause)):
-            raise Withheld("withheld, because it stems from a backfilled event")
+        if is_backfilled(cause):
+            raise Withheld(WITHHELD)
         if not self.online:
             raise self.outage(self.reason)
 

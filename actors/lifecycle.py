@@ -5,6 +5,7 @@ import contextlib
 
 from tagwright.actors.causes import root
 from tagwright.actors.cron.jobs import forget_removed_jobs
+from tagwright.actors.outbox.outbox import Outbox
 from tagwright.actors.pi.bookmarks import forget_idle_positions
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.records.shape import ID, OWNER
@@ -30,6 +31,7 @@ def start(plant: Plant) -> None:
     for record in plant.runs.crashed:
         if (workflow := plant.workflows.get(record[OWNER])) is not None:
             workflow.report(record, (record[OWNER], record[ID], 1, root("restart")))
+    plant.service(Outbox)
     forget_idle_positions(plant)
     forget_removed_jobs(plant)
     plant.lifecycle.publish(("started",))
@@ -52,6 +54,7 @@ async def stop(plant: Plant) -> None:
     plant.lifecycle.publish(("shutdown",))
     await _give_time(plant, f"cut off: a shutdown chain has {GRACE_S:g} s")
 
+    await plant.service(Outbox).close(GRACE_S)
     await plant.on_close.aclose()
     await plant.supervisor.stop_all(GRACE_S)
     await plant.dispatcher.drain()

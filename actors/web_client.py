@@ -7,6 +7,7 @@ from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from tagwright.actors.expressions import as_text
 from tagwright.actors.plant.plant import Plant
 from tagwright.runtime.errors import OutcomeUnknown, Refusal
 from tagwright.runtime.messages import MAX_VALUE_BYTES, FrozenMap, freeze
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     import httpx
 
 SAFE_TO_REPEAT = ("GET", "HEAD", "OPTIONS", "PUT", "DELETE")
+SHORTEST_TOKEN = 6
 
 
 def check_url(url: str) -> str:
@@ -36,6 +38,26 @@ def public_url(url: str) -> str:
     return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 
 
+class Unsendable(Refusal):
+    """The request itself is wrong, so no further try could send it."""
+
+
+def check_headers(headers: Mapping[str, str]) -> None:
+    for name, value in headers.items():
+        if not value.replace("\t", " ").isprintable():
+            raise Refusal(f"the header {name} would hold a line break or another control character")
+
+
+def complaint(response: Mapping[str, Any], headers: Mapping[str, str]) -> str:
+    """An answer's status and first words, less any token from the request's headers that it repeats."""
+    text = as_text(response["body"] or "")
+    for name, value in headers.items():
+        if name.lower() not in ("content-type", "accept"):
+            for word in (word for word in value.split() if len(word) >= SHORTEST_TOKEN):
+                text = text.replace(word, "***")
+    return f"{response['status']} {' '.join(text[:200].split())}".strip()
+
+
 class WebClient:
     """It follows no redirect and keeps no cookie, so a request goes only where its step says, and alone."""
 
@@ -53,14 +75,21 @@ class WebClient:
         plant.on_close.push_async_callback(self._client.aclose)
 
     async def request(
-        self, method: str, url: str, headers: Mapping[str, str], body: str | None, timeout_s: float
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: str | None,
+        timeout_s: float,
+        whole: bool = True,
     ) -> FrozenMap:
-        """Gives `status`, `headers` and `body`. Raises `OutcomeUnknown` if repeating it might do harm."""
+        """Gives `status`, `headers` and `body`. Raises `OutcomeUnknown` if repeating it might do harm.
+
+        Unless the `whole` body is needed, one that is too long is cut short.
+        """
         import httpx
 
-        for name, value in headers.items():
-            if not value.replace("\t", " ").isprintable():
-                raise Refusal(f"the header {name} would hold a line break or another control character")
+        check_headers(headers)
         went_out = False
 
         async def trace(event: str, _details: object) -> None:
@@ -75,10 +104,12 @@ class WebClient:
                     method, url, headers=encoded, content=body, extensions={"trace": trace}
                 ) as response,
             ):
-                content = await _content_of(response)
+                content = await _content_of(response, whole)
         except (TimeoutError, httpx.HTTPError, httpx.InvalidURL, UnicodeError, Refusal) as error:
             cause = f"timed out after {timeout_s:g} s" if isinstance(error, TimeoutError) else _deepest(error)
             message = f"{method} {public_url(url)} failed: {cause}"
+            if isinstance(error, httpx.InvalidURL | httpx.LocalProtocolError | UnicodeError):
+                raise Unsendable(message) from None
             if went_out and method not in SAFE_TO_REPEAT:
                 raise OutcomeUnknown(f"{message}; its outcome is unknown") from None
             raise Refusal(message) from None
@@ -86,11 +117,13 @@ class WebClient:
         return FrozenMap(status=response.status_code, headers=FrozenMap(response.headers), body=answer)
 
 
-async def _content_of(response: "httpx.Response") -> bytes:
+async def _content_of(response: "httpx.Response", whole: bool) -> bytes:
     content = b""
     async for chunk in response.aiter_bytes():
         content += chunk
         if len(content) > MAX_VALUE_BYTES:
+            if not whole:
+                break
             raise Refusal(f"the response has more than {MAX_VALUE_BYTES:,} bytes")
     return content
 

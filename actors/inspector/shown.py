@@ -38,7 +38,7 @@ class Censor:
 
     @cached_property
     def _secrets(self) -> list[str]:
-        typed_in = parts_of(list(self._plant.specs["devices"].values()))
+        typed_in = parts_of([self._plant.settings, *self._plant.specs["devices"].values()])
         secrets = {part.get_secret_value() for part in typed_in if isinstance(part, SecretStr)}
         secrets |= all_secrets(self._plant.data_folder)
         # A header's secret may be `Bearer TOKEN`, of which a server repeats only the token.

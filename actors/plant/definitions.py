@@ -72,7 +72,8 @@ class Definitions:
 
     def check(self, name: str, data: Any, specs: Mapping[str, Mapping[str, Any]] | None = None) -> Entry:
         """Validate against the running plant, and change nothing."""
-        return SECTIONS[name].check(self._definition_in(name, data), Known(specs or self._plant.specs))
+        known = Known(specs or self._plant.specs, has_smtp=self._plant.settings.smtp is not None)
+        return SECTIONS[name].check(self._definition_in(name, data), known)
 
     def _definition_in(self, name: str, data: Any) -> Any:
         ignored = SECTIONS[name].status_fields | COMMON_STATUS_FIELDS

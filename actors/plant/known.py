@@ -24,6 +24,7 @@ class Known:
     draft: bool = False
     is_complete: bool = True
     """False if an instance has errors. What it would have defined must not be reported as missing."""
+    has_smtp: bool = True
     uses: set[tuple[str, str]] = field(default_factory=set)
     _misses: int = 0
 

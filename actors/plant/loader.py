@@ -115,7 +115,8 @@ def _check_sections(documents: list[Fields], plant: LoadedPlant, problems: list[
         name: {key: None for _, data in items if (key := SECTIONS[name].key_of(data))}
         for name, items in waiting.items()
     }
-    known, file = Known(specs, is_complete=expansion.is_complete), None
+    has_smtp = any(document.get("smtp") for document in documents)
+    known, file = Known(specs, is_complete=expansion.is_complete, has_smtp=has_smtp), None
     for name, section in SECTIONS.items():
         origins: dict[str, Origin] = {}
         clashes: set[tuple[str, str]] = set()

@@ -57,6 +57,8 @@ class Plant:
         """Called first in a stop, by whatever must take no more events."""
         self.on_close = AsyncExitStack()
         """Unwound after the last run has ended, while the store is still open."""
+        self.file_work: set[asyncio.Future[None]] = set()
+        """One for each step that waits for a file."""
         self._services: dict[Any, Any] = {}
 
     @property

@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, Field
 
+from tagwright.actors.outbox.settings import OutboxSettings, SmtpSettings
 from tagwright.runtime.errors import Refusal
 from tagwright.runtime.model import Model, Name
 
@@ -30,6 +31,8 @@ class Settings(Model):
     name: Name = "Tagwright"
     time_zone: TimeZone | None = None
     retention: RetentionSettings = Field(default_factory=RetentionSettings)
+    smtp: SmtpSettings | None = None
+    outbox: OutboxSettings = Field(default_factory=OutboxSettings)
 
     def zone(self) -> ZoneInfo:
         if self.time_zone is not None:

@@ -22,7 +22,13 @@ class StandInWeb:
         self._answers[key] = answer
 
     async def request(
-        self, method: str, url: str, headers: Mapping[str, str], body: str | None, timeout_s: float
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: str | None,
+        timeout_s: float,
+        whole: bool = True,
     ) -> FrozenMap:
         failed = f"{method} {public_url(url)} failed"
         matching = (

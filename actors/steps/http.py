@@ -2,16 +2,18 @@
 
 import html
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
-from tagwright.actors.expressions import Evaluate, as_text, compile_text, compile_value, is_lone_expression
+from tagwright.actors.expressions import Evaluate, compile_text, compile_value, is_lone_expression
+from tagwright.actors.outbox.http import content_of, destination_of, title_of
+from tagwright.actors.outbox.outbox import Outbox
 from tagwright.actors.records.shape import clipped
 from tagwright.actors.steps.step import As, Text, Value, WaitingStepSpec
-from tagwright.actors.web_client import WebClient, check_url, public_url
+from tagwright.actors.web_client import WebClient, check_headers, check_url, complaint, public_url
 from tagwright.actors.workflow.run import Run, Step
 from tagwright.actors.workflow.scope import Scope
 from tagwright.runtime.errors import BadField, Refusal
@@ -46,11 +48,20 @@ class HttpSpec(WaitingStepSpec):
     body: Text | None = None
     timeout_ms: Period = 30_000
     as_: As = None
+    deliver: Literal["direct", "durable"] = "direct"
+    """`durable` hands it to the outbox, and does not wait for an answer."""
+    expire_after_ms: Period | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.json_ is not None and self.body is not None:
             raise BadField("give either json or body", "body")
+        if self.deliver == "durable" and self.as_ is not None:
+            raise BadField("a durable request is answered after its run has gone on: remove this", "as")
+        if self.deliver == "durable" and self.retry is not None:
+            raise BadField("the outbox retries a durable request by itself: remove this", "retry")
+        if self.deliver == "direct" and self.expire_after_ms is not None:
+            raise BadField("this needs deliver: durable", "expireAfterMs")
         if not is_lone_expression(self.url):
             try:
                 check_url(self.url.partition("{{")[0] + ("1" if "{{" in self.url else ""))
@@ -63,14 +74,25 @@ class HttpSpec(WaitingStepSpec):
         """The client keeps it, since only the client knows whether the request had gone out."""
 
     def compile(self, scope: Scope) -> Step:
-        client, method = scope.plant.service(WebClient), self.method or "GET"
+        plant, client, method = scope.plant, scope.plant.service(WebClient), self.method or "GET"
         url = compile_text(self.url, str if is_lone_expression(self.url) else _in_url)
-        headers, content = self._headers(scope), self._content()
+        headers, content = self._headers(), self._content()
 
-        async def exchange(run: Run, target: str, sent: dict[str, str], body: str | None) -> None:
-            take(run, target, await client.request(method, target, sent, body, self.timeout_ms / 1000))
+        async def exchange(run: Run, target: str, given: dict[str, Any], body: str | None) -> None:
+            sent = {
+                name: value if isinstance(value, str) else reveal(value, plant.data_folder)
+                for name, value in given.items()
+            }
+            take(run, target, await client.request(method, target, sent, body, self.timeout_ms / 1000), sent)
 
-        def take(run: Run, target: str, response: Any) -> None:
+        def keep(run: Run, target: str, given: dict[str, Any], body: str | None) -> str:
+            check_headers({name: value for name, value in given.items() if isinstance(value, str)})
+            stored = content_of(plant, method, target, given, body, self.timeout_ms)
+            return plant.service(Outbox).add(
+                destination_of(target), title_of(method, target), stored, run.cause, self.expire_after_ms
+            )
+
+        def take(run: Run, target: str, response: Any, sent: Mapping[str, str] = EMPTY) -> None:
             # Headers may hold cookies and tokens, so the record leaves them out.
             run.keep(
                 scope.address, None, freeze({"status": response["status"], "body": clipped(response["body"])})
@@ -78,17 +100,19 @@ class HttpSpec(WaitingStepSpec):
             if self.as_ is not None:
                 run.assign({self.as_: response})
             if response["status"] >= 400:
-                excerpt = as_text(response["body"])[:200]
-                raise Refusal(
-                    f"{method} {public_url(target)} was answered with {response['status']} {excerpt}".strip()
-                )
+                raise Refusal(f"{method} {public_url(target)} was answered with {complaint(response, sent)}")
 
         def request(run: Run) -> Awaitable[None] | None:
             target, body = check_url(url(run)), content(run)
             entry = {"method": method, "url": public_url(target), "body": clipped(body)}
             run.trail.append((" request", entry))
             if scope.trial is None:
-                return exchange(run, target, {name: value(run) for name, value in headers.items()}, body)
+                given = {name: value(run) for name, value in headers.items()}
+                if self.deliver == "direct":
+                    return exchange(run, target, given, body)
+                entry["outboxId"] = keep(run, target, given, body)
+            if scope.trial is None or self.deliver == "durable":
+                return None
             answer = scope.trial.answer(self.as_, scope.address, needed=self.as_ is not None) or EMPTY
             if not isinstance(answer, dict) or not isinstance(answer.get("status", 200), int):
                 raise Refusal("the answer for an http step is an object with status, headers and body")
@@ -101,11 +125,9 @@ class HttpSpec(WaitingStepSpec):
         given = (value for name, value in self.headers.items() if name.lower() == "content-type")
         return str(next(given, "")).lower()
 
-    def _headers(self, scope: Scope) -> dict[str, Evaluate]:
+    def _headers(self) -> dict[str, Evaluate]:
         def header(value: SecretName | str) -> Evaluate:
-            if isinstance(value, str):
-                return compile_text(value)
-            return lambda _: reveal(value, scope.plant.data_folder)
+            return compile_text(value) if isinstance(value, str) else lambda _: value
 
         headers = dict(self.headers)
         if not self._content_type() and (self.json_ is not None or self.body is not None):

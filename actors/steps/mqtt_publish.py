@@ -1,36 +1,30 @@
-"""`mqttPublish`: one message to a broker."""
+"""`mqttPublish`: one message to a broker, through the outbox."""
 
 import json
 import re
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, Literal, Self, cast
+from collections.abc import Callable
+from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from tagwright.actors.device import WITHHELD, is_backfilled
 from tagwright.actors.expressions import compile_text, compile_value, is_template
-from tagwright.actors.outage import Unconfirmed, Withheld
-from tagwright.actors.pi.connection import driver_of
+from tagwright.actors.outbox.outbox import Outbox
 from tagwright.actors.plant.known import DeviceName, known
 from tagwright.actors.records.shape import clipped
-from tagwright.actors.steps.step import Text, Value, WaitingStepSpec
+from tagwright.actors.steps.step import StepSpec, Text, Value
 from tagwright.actors.workflow.run import Run, Step
 from tagwright.actors.workflow.scope import Scope
-from tagwright.drivers.driver import Offline
 from tagwright.drivers.mqtt.payloads import as_payload
 from tagwright.drivers.mqtt.topics import check_topic, within_level
-from tagwright.runtime.errors import BadField, OutcomeUnknown, Refusal
-from tagwright.runtime.model import Flag, checked
-
-if TYPE_CHECKING:
-    from tagwright.actors.device import DeviceActor
-    from tagwright.drivers.mqtt.driver import MqttDriver
+from tagwright.runtime.errors import BadField, Refusal
+from tagwright.runtime.model import Flag, Period, checked
 
 _EXPRESSION = re.compile(r"\{\{.*?\}\}", re.DOTALL)
 _JSON_BY_HAND = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*"')
-_CUT_OFF = "the outcome is unknown: the run ended before the broker had answered"
 
 
-class MqttPublishSpec(WaitingStepSpec):
+class MqttPublishSpec(StepSpec):
     kind: Literal["mqttPublish"]
     device: DeviceName
     topic: Text
@@ -38,6 +32,7 @@ class MqttPublishSpec(WaitingStepSpec):
     """Text is sent as it is, and anything else as JSON."""
     qos: int = Field(1, ge=0, le=2)
     retain: Flag = False
+    expire_after_ms: Period | None = None
 
     @field_validator("topic")
     @classmethod
@@ -54,48 +49,28 @@ class MqttPublishSpec(WaitingStepSpec):
             raise BadField(f"{self.device} is a {device.kind} device, and this needs an mqtt one", "device")
         return self
 
-    def is_safe_to_repeat(self) -> bool:
-        return False
-
     def compile(self, scope: Scope) -> Step:
         topic_of, payload_of = compile_text(self.topic, within_level), _compile_payload(self.payload)
+        plant, destination = scope.plant, f"mqtt/{self.device}"
 
-        def publish(run: Run) -> Awaitable[None] | None:
+        def publish(run: Run) -> None:
             topic, payload = check_topic(topic_of(run)), payload_of(run)
-            data = as_payload(payload)
-            message = {"topic": topic, "payload": clipped(payload), "qos": self.qos, "retain": self.retain}
-            request = {"kind": self.kind, "device": self.device, **message, "sent": False, "error": None}
+            as_payload(payload)
+            message = {"topic": topic, "payload": payload, "qos": self.qos, "retain": self.retain}
+            request = {"kind": self.kind, "device": self.device, **message, "payload": clipped(payload)}
             run.trail.append((" request", request))
             if scope.trial is not None:
-                return None
-            return self._deliver(scope.plant.devices[self.device], data, message, request, run)
+                return
+            if is_backfilled(run.cause):
+                request["error"] = WITHHELD
+                plant.audit.note(run.cause, "mqtt.publish", self.device, error=WITHHELD, **message)
+                return
+            title = f"the message to {topic[:200]}"
+            request["outboxId"] = plant.service(Outbox).add(
+                destination, title, message, run.cause, self.expire_after_ms
+            )
 
         return publish
-
-    async def _deliver(
-        self, device: "DeviceActor", data: bytes, message: dict[str, Any], request: dict[str, Any], run: Run
-    ) -> None:
-        request["error"] = "it was cancelled before it was sent"
-        try:
-            device.check_write(run.cause)
-            driver = cast("MqttDriver", await driver_of(device))
-            # This is what a crash or a cancellation leaves behind.
-            request["error"] = _CUT_OFF
-            try:
-                await driver.publish(message["topic"], data, self.qos, self.retain)
-            except Offline as offline:
-                raise device.outage(str(offline)) from None
-            except OutcomeUnknown as unknown:
-                raise Unconfirmed(str(unknown), device) from None
-            request.update(sent=True, error=None)
-        except Refusal as refusal:
-            request["error"] = str(refusal)
-            if not isinstance(refusal, Withheld):
-                raise
-        finally:
-            if request["error"] is _CUT_OFF:
-                run.progress.trouble = Unconfirmed(_CUT_OFF, device)
-            device.plant.audit.note(run.cause, "mqtt.publish", self.device, error=request["error"], **message)
 
 
 def _compile_payload(payload: Any) -> Callable[[Run], Any]:

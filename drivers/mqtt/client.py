@@ -26,7 +26,7 @@ from tagwright.drivers.driver import Offline
 from tagwright.drivers.mqtt.inbox import Inbox
 from tagwright.drivers.mqtt.payloads import MAX_PAYLOAD_BYTES
 from tagwright.drivers.mqtt.spec import MqttDevice
-from tagwright.runtime.errors import OutcomeUnknown, Refusal
+from tagwright.runtime.errors import OutcomeUnknown, Refusal, Unavailable
 
 MAX_PACKET_BYTES = 16 << 20
 READ_SLICE_S = 0.002
@@ -111,7 +111,7 @@ class Client(aiomqtt.Client):
             raise Refusal(f"the broker takes messages of up to {limit:,} bytes, topic included")
         sent = self._client.publish(topic, payload, qos, retain)
         if sent.rc:
-            raise Refusal("too many messages wait for the broker")
+            raise Unavailable("too many messages wait for the broker")
         confirmed = self.unconfirmed[sent.mid] = self._loop.create_future()
         return confirmed
 
@@ -202,7 +202,8 @@ class Client(aiomqtt.Client):
         if (confirmed := self.unconfirmed.pop(mid, None)) is None or confirmed.done():
             return
         if code.is_failure:
-            confirmed.set_exception(Refusal(f"the broker refused the message: {_words(code)}"))
+            kind = Unavailable if code == "Quota exceeded" else Refusal
+            confirmed.set_exception(kind(f"the broker refused the message: {_words(code)}"))
         else:
             confirmed.set_result(self._inbox.arrivals)
 

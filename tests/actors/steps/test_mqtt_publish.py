@@ -3,13 +3,15 @@ import json
 
 import pytest
 
-from support import eventually, free_port
+from support import eventually
 from support.mqtt import Mosquitto, start
 from support.mqtt_fake import OldBroker
 from support.relay import Relay
 from tagwright.actors import Invalid
 from tagwright.actors.causes import root
 from tagwright.actors.device import BACKFILL
+from tagwright.actors.outbox import mqtt
+from tagwright.actors.outbox.outbox import Outbox
 from tagwright.actors.workflow.trial import try_workflow
 
 GO = {"path": "Go", "type": "json"}
@@ -70,9 +72,12 @@ async def test_what_is_published(plant, broker, fields, value, heard):
 async def test_it_is_recorded_audited_and_retained(plant, broker):
     await start(plant, broker.port, [GO], publishing(retain=True))
     run = await run_with(plant, 7)
-    message = {"topic": "out", "payload": 7, "qos": 1, "retain": True, "error": None}
-    assert run["detail"]["requests"] == [{"kind": "mqttPublish", "device": "broker", "sent": True, **message}]
-    (entry,) = await audited(plant)
+    message = {"topic": "out", "payload": 7, "qos": 1, "retain": True}
+    (request,) = run["detail"]["requests"]
+    assert request.pop("outboxId")
+    assert request == {"kind": "mqttPublish", "device": "broker", **message}
+    (entry,) = await eventually(lambda: audited(plant))
+    assert entry["error"] is None
     assert entry.items() >= (message | {"who": "workflow:tell", "correlationId": f"run-{run['id']}"}).items()
     await broker.watch()
     await broker.hears(("out", "7"), ("out", "7"))
@@ -90,39 +95,58 @@ async def test_it_is_recorded_audited_and_retained(plant, broker):
     ],
     ids=lambda value: str(value)[:30],
 )
-async def test_a_refusal_fails_the_step_and_spares_the_connection(plant, broker, fields, value, error):
+async def test_a_refusal_is_a_failure_and_spares_the_connection(plant, broker, fields, value, error):
     device = await start(plant, broker.port, [GO], publishing(**fields))
     driver = device.driver()
-    assert error in (await run_with(plant, value))["error"]
+    await plant.write("Go", value)
+    (failure,) = await eventually(lambda: plant.runs("tell", outcome="failed"))
+    assert error in failure["error"]
     await driver.publish("end", b"", 2, False)
     await broker.hears(("end", ""))
 
 
-async def test_it_fails_at_once_while_the_broker_is_away(plant):
-    await start(plant, free_port(), [GO], publishing(), online=False)
-    assert "the device broker is offline" in (await run_with(plant, 1))["error"]
-    assert [entry["result"] for entry in await audited(plant)] == ["failed"]
-
-
-@pytest.mark.parametrize(("step", "device"), [({}, {"timeoutMs": 700}), ({"timeoutMs": 50}, {})])
-async def test_an_unknown_outcome_is_not_retried(plant, step, device):
-    async with OldBroker(on_publish=lambda _: b"") as broker:
-        await start(plant, broker.port, [GO], publishing(retry={"times": 3, "delayMs": 1}, **step), **device)
-        run = await run_with(plant, 1)
-        assert "unknown" in run["error"]
-        assert "unknown" in run["detail"]["requests"][0]["error"]
-        assert "unknown" in (await audited(plant))[0]["error"]
-        assert broker.published == ["1"]
-
-
-async def test_in_finally_it_is_owed_until_the_broker_is_back(plant, broker):
+async def test_messages_wait_for_the_broker_in_order_and_a_refused_one_blocks_none(plant, broker):
+    topics = [f"n{n}" for n in range(12)] + ["secret"] + [f"n{n}" for n in range(12, 40)]
     async with Relay(broker.port) as relay:
         await relay.refuse()
-        await start(plant, relay.port, [GO], publishing("finally", payload="off"), online=False)
-        await plant.write("Go", 1)
-        await asyncio.sleep(0.1)
+        await start(plant, relay.port, [GO], publishing(topic="{{ value }}", payload=1), online=False)
+        await plant.write("Go", *topics)
+        assert await plant.outcomes("tell") == ["succeeded"] * len(topics)
         await relay.resume()
-        await broker.hears(("out", "off"))
+        await broker.hears(*((topic, "1") for topic in topics if topic != "secret"))
+    (failure,) = await plant.runs("tell", outcome="failed")
+    assert (failure["trigger"], failure["detail"]["requests"][0]["topic"]) == ("outbox", "secret")
+
+
+async def test_a_message_that_was_not_confirmed_is_sent_again(plant):
+    async with OldBroker(on_publish=lambda ack: ack if len(broker.published) > 1 else b"") as broker:
+        await start(plant, broker.port, [GO], publishing(), timeoutMs=700)
+        await plant.write("Go", 1)
+        (entry,) = await eventually(lambda: audited(plant))
+        assert (entry["error"], set(broker.published)) == (None, {"1"})
+        assert len(broker.published) > 1
+
+
+async def test_a_message_that_an_old_broker_always_hangs_up_on_blocks_none(plant, monkeypatch):
+    def answer(confirmation):
+        if broker.published[-1] == "bad":
+            broker.writer.transport.abort()
+        return confirmation
+
+    monkeypatch.setattr(mqtt, "MAX_HANG_UPS", 2)
+    async with OldBroker(on_publish=answer) as broker:
+        await start(plant, broker.port, [GO], publishing())
+        await plant.write("Go", "bad", "good")
+        await eventually(lambda: plant.appliance.plant.service(Outbox).delivered)
+        assert broker.published[-1] == "good"
+        assert "hung up on it 2 times" in (await plant.runs("tell", outcome="failed"))[0]["error"]
+
+
+async def test_what_a_shutdown_chain_publishes_still_goes_out(plant, broker):
+    [workflow] = publishing(payload="bye")
+    await start(plant, broker.port, [GO], [workflow | {"triggers": [{"kind": "shutdown"}]}])
+    await plant.stop()
+    await broker.hears(("out", "bye"))
 
 
 async def test_a_changed_definition_only_delays_it(plant, broker):
@@ -130,7 +154,8 @@ async def test_a_changed_definition_only_delays_it(plant, broker):
     device.define(device.spec)
     while device._connection.driver is not None:
         await asyncio.sleep(0)
-    assert (await run_with(plant, 1))["outcome"] == "succeeded"
+    await plant.write("Go", 1)
+    await broker.hears(("out", "1"))
 
 
 async def test_old_data_publishes_nothing(plant, broker):
@@ -148,7 +173,7 @@ async def test_a_trial_only_lists_it(plant, broker):
     running = plant.appliance.plant
     record = await try_workflow(running, running.specs["workflows"]["tell"], root("user/a"), {"n": 4})
     (request,) = record["detail"]["requests"]
-    assert (request["topic"], request["payload"], request["sent"]) == ("out", 4, False)
+    assert (request["topic"], request["payload"], request.get("outboxId")) == ("out", 4, None)
     await broker.publish("end", 0)
     await broker.hears(("end", "0"))
     assert await audited(plant) == []

@@ -1,0 +1,1 @@
+"""The files that workflows keep under the data folder's `files/`."""
