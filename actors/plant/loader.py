@@ -110,12 +110,12 @@ def _check_sections(documents: list[Fields], plant: LoadedPlant, problems: list[
         + expansion.definitions.pop(name, [])
         for name in SECTIONS
     }
+    has_smtp = any(document.get("smtp") for document in documents)
     documents.clear()
     specs: dict[str, dict[str, Any]] = {
         name: {key: None for _, data in items if (key := SECTIONS[name].key_of(data))}
         for name, items in waiting.items()
     }
-    has_smtp = any(document.get("smtp") for document in documents)
     known, file = Known(specs, is_complete=expansion.is_complete, has_smtp=has_smtp), None
     for name, section in SECTIONS.items():
         origins: dict[str, Origin] = {}
