@@ -40,7 +40,7 @@ def load_plant(path: Path) -> LoadedPlant:
     return plant
 
 
-def _files(path: Path) -> list[Path]:
+def plant_files(path: Path) -> list[Path]:
     if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a path that cannot be reached)
         return [path]
 
@@ -61,7 +61,7 @@ def _files(path: Path) -> list[Path]:
 
 def _documents(path: Path, problems: list[Problem]) -> list[Fields]:
     documents, unreadable = [], False
-    for file in _files(path):
+    for file in plant_files(path):
         try:
             found = read_documents(file, problems)
         except Invalid as error:

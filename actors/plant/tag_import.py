@@ -8,7 +8,7 @@ from typing import Any
 
 from tagwright.actors.plant.document import read_documents
 from tagwright.actors.plant.known import Known
-from tagwright.actors.plant.loader import SUFFIXES, _files
+from tagwright.actors.plant.loader import SUFFIXES, plant_files
 from tagwright.actors.plant.problems import Invalid, Origin, Problem
 from tagwright.actors.plant.sections import SECTIONS
 from tagwright.actors.plant.tag_list.cells import definition_of, numeric_cells
@@ -107,7 +107,7 @@ def as_section(file: Path, options: Options) -> tuple[str, Outcome]:
 
 def add_to_plant(file: Path, options: Options, plant: Path, *, update: bool = False) -> Outcome:
     """In a folder, new tags go to a file that is named after the list."""
-    documents = [document for each in _files(plant) for document in read_documents(each, [])]
+    documents = [document for each in plant_files(plant) for document in read_documents(each, [])]
     kinds = {
         str(device.get("name")): device.get("kind")
         for each in documents
