@@ -6,7 +6,7 @@ from tagwright.actors.device import DeviceActor
 from tagwright.actors.pi.bookmarks import Bookmark
 from tagwright.actors.pi.connection import when_online
 from tagwright.drivers.pi.errors import Trouble
-from tagwright.drivers.pi.position import Page, Position, up_to
+from tagwright.drivers.pi.position import Page, Position, begins_with, up_to
 from tagwright.drivers.pi.values import TICKS_PER_S, Value, ticks_at
 from tagwright.runtime.errors import Refusal
 
@@ -41,7 +41,7 @@ class Backfill:
         is_last = False
         while not is_last:
             try:
-                known, fresh, is_last = await self._read(page_values)
+                known, fresh, is_last = up_to(await self._read(page_values), self._first_live())
             except Refusal as refusal:
                 self._leap(bookmark.position.ticks, self._end(now), f"PI's archive cannot be read: {refusal}")
                 return
@@ -57,6 +57,13 @@ class Backfill:
                 yield value
                 bookmark.seam.cover(value)
 
+    async def comes_next(self, event: Value) -> bool:
+        """Whether the archive has this value right after the bookmark."""
+        try:
+            return begins_with(await self._read(1), event)
+        except Refusal:
+            return False
+
     def _end(self, now: int) -> int:
         return live[0] if (live := self._first_live()) else now
 
@@ -70,12 +77,10 @@ class Backfill:
         while True:
             archive = (await when_online(self._device)).archive
             try:
-                page = await archive.page_after(self._web_id, self._bookmark.position, page_values)
+                return await archive.page_after(self._web_id, self._bookmark.position, page_values)
             except Trouble:
                 if (pause_s := next(pauses_s, None)) is None:
                     raise
                 await self._device.clock.sleep(pause_s)
                 if not self._device.online:
                     pauses_s = iter(RETRY_PAUSES_S)  # No live events come either, so waiting costs nothing.
-            else:
-                return up_to(page, self._first_live())

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tagwright.actors.causes import root
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 WAITING_EVENTS, LEAST_WAITING_EVENTS = 100_000, 1000
 PAGE_VALUES, LEAST_PAGE_VALUES = 1000, 100
 ROOM_AGAIN_S = 0.05
+# Backfilled values that all triggers together remember, and the polls with events after which they need not.
+SEAM_VALUES, LEAST_SEAM_VALUES, SEAM_POLLS = 500_000, 200, 5
 
 
 class Gap(NamedTuple):
@@ -48,6 +51,7 @@ class Follower(Trigger["PiWebApiSpec"]):
         self._waiting: deque[Value | Gap] = deque()
         self._source: Source | None = None
         self._dropping = self._backfilling = False
+        self._polls_since_gap = 0
         self._arrived = asyncio.Event()
         self._stream = StreamActor.of(self.plant, spec.connection, spec.stream)
         device = spec_of(self.plant, spec.connection)
@@ -73,6 +77,7 @@ class Follower(Trigger["PiWebApiSpec"]):
                     self._add_gap(Gap(self._source))
                 else:
                     waiting += events
+                    self._polls_since_gap += 1
         self._dropping = self._dropping and self.mailbox.waiting > 0
         self._arrived.set()
 
@@ -93,24 +98,36 @@ class Follower(Trigger["PiWebApiSpec"]):
         await bookmark.until_idle()
         while True:
             while not waiting:
+                if self._polls_since_gap >= SEAM_POLLS and not self.mailbox.waiting:
+                    bookmark.seam.forget()
                 self._arrived.clear()
                 await self._arrived.wait()
             if isinstance(item := waiting.popleft(), Gap):
                 source = item.source
                 await self._bridge(item)
-            elif not bookmark.seam.repeats(item):
+                self._polls_since_gap = 0
+            elif await self._is_new(source, item):
                 await self._run(source, item, backfilled=False)
+
+    async def _is_new(self, source: Source, event: Value) -> bool:
+        seam = self._bookmark.seam
+        if seam.is_in_doubt(event, self._bookmark.position) and await self._archive(source).comes_next(event):
+            return True
+        return not seam.repeats(event)
+
+    def _archive(self, source: Source) -> Backfill:
+        device, first_live = self.plant.devices[source.connection], partial(self._first_live, source)
+        return Backfill(device, source.web_id, self._bookmark, first_live, self._record_missed)
 
     async def _bridge(self, gap: Gap) -> None:
         bookmark, source = self._bookmark, gap.source
         if bookmark.path != source.pi_path:
             return self._start_at(gap)
-        device, self._backfilling = self.plant.devices[source.connection], True
-        backfill = Backfill(
-            device, source.web_id, bookmark, lambda: self._first_live(source), self._record_missed
-        )
+        self._backfilling = True
         page_values = min(max(self._share(), LEAST_PAGE_VALUES), PAGE_VALUES)
-        async for value in backfill.values(self.spec.backfill_hours, page_values):
+        seam_values = max(SEAM_VALUES // len(self._bookmarks), LEAST_SEAM_VALUES)
+        async for value in self._archive(source).values(self.spec.backfill_hours, page_values):
+            bookmark.seam.trim(seam_values, (item for item in self._waiting if not isinstance(item, Gap)))
             await self._run(source, value, backfilled=True)
             self._backfilled += 1
         self._backfilling = False

@@ -3,13 +3,14 @@
 PI has no sequence numbers, and timestamps repeat. So a place is a time and a count.
 """
 
-from collections import deque
+from array import array
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tagwright.drivers.pi.values import Value
 
-REMEMBERED_VALUES = 100
+_SPENT = -1  # No hash has this value.
 
 
 class Position(NamedTuple):
@@ -68,12 +69,22 @@ def up_to(page: Page, first_live: Value | None) -> Page:
     return Page(page.known, fresh, is_last)
 
 
+def _mark(value: Value) -> int:
+    """Of the text, since -1 and -2 have the same hash. PI may write one number as 1 and as 1.0."""
+    return hash(repr(value[1]["value"]).removesuffix(".0"))
+
+
 class Seam:
-    """Knows the live events that were read from the archive already, until the first one that is newer."""
+    """Knows the live events that were read from the archive already.
+
+    Those that lengthen the stream can be repeats only until the first that is newer. An insertion can come
+    after that, so each value of a backfill is remembered for a while, in 16 bytes.
+    """
 
     def __init__(self) -> None:
         self._first_ticks = self._last_ticks = 0
-        self._recent: deque[tuple[int, Any]] = deque()
+        self._ticks, self._marks = array("q"), array("q")
+        self._kept = 0
         self._is_open = False
 
     def open(self, position: Position, known: Iterable[Value]) -> None:
@@ -85,24 +96,55 @@ class Seam:
 
     def cover(self, value: Value) -> None:
         """Takes the archive's values in their order."""
-        ticks, recent = value[0], self._recent
-        self._last_ticks = ticks
-        recent.append((ticks, value[1]["value"]))
-        while len(recent) > REMEMBERED_VALUES and recent[0][0] < ticks:
-            recent.popleft()
+        self._last_ticks = value[0]
+        self._ticks.append(value[0])
+        self._marks.append(_mark(value))
+
+    def trim(self, most: int, waiting: Iterable[Value]) -> None:
+        """Past `most` values, forget the older half, except for the times of live events that wait."""
+        ticks, marks = self._ticks, self._marks
+        if len(ticks) > most + self._kept:
+            end = len(ticks) - most // 2
+            times = sorted({self._last_ticks, *(event[0] for event in waiting)})
+            kept = [place for time in times for place in self._places(time) if place < end]
+            for column in (ticks, marks):
+                column[:end] = array("q", [column[place] for place in kept])
+            self._kept = len(kept)
+
+    def forget(self) -> None:
+        """For when every event from the time of the backfill has been dealt with."""
+        if not self._is_open:
+            del self._ticks[:], self._marks[:]
+            self._kept = 0
+
+    def _places(self, ticks: int) -> range:
+        return range(bisect_left(self._ticks, ticks), bisect_right(self._ticks, ticks))
+
+    def _place_of(self, event: Value) -> int | None:
+        if not self._ticks or event[0] > self._ticks[-1]:
+            return None
+        mark = _mark(event)
+        return next((place for place in self._places(event[0]) if self._marks[place] == mark), None)
+
+    def is_in_doubt(self, event: Value, position: Position) -> bool:
+        """It may be a repeat, or one more equal value of the same time. Only the archive can tell."""
+        is_at_the_end = self._is_open and event[1]["action"] == "Add" and event[0] == position.ticks
+        return is_at_the_end and self._place_of(event) is not None
 
     def repeats(self, event: Value) -> bool:
         """Takes the live events in their order."""
-        if not self._is_open:
-            return False
         ticks, action = event[0], event[1]["action"]
-        if action == "Add" and ticks > self._last_ticks:
-            self._is_open = False
-            self._recent.clear()
+        if action == "Add":
+            self._is_open = self._is_open and ticks <= self._last_ticks
+            if not self._is_open:
+                return False
+            if self._first_ticks <= ticks < self._last_ticks:
+                return True
+        if (place := self._place_of(event)) is None:
             return False
-        if action == "Add" and self._first_ticks <= ticks < self._last_ticks:
-            return True
-        if (ticks, event[1]["value"]) not in self._recent:
-            return False
-        self._recent.remove((ticks, event[1]["value"]))
+        self._marks[place] = _SPENT
         return action in ("Add", "Insert")
+
+
+def begins_with(page: Page, event: Value) -> bool:
+    return any(value[0] == event[0] and _mark(value) == _mark(event) for value in page.fresh[:1])

@@ -85,6 +85,42 @@ async def test_events_during_a_slow_backfill_come_once_and_live(site):
     await site.shows(["a", "b", "c"], backfilled=range(1200))
 
 
+@pytest.mark.parametrize("remembered", [200, 100_000])
+async def test_what_is_inserted_during_a_backfill_comes_once(site, monkeypatch, remembered):
+    monkeypatch.setattr("tagwright.actors.pi.follower.SEAM_VALUES", remembered)
+    monkeypatch.setattr("tagwright.actors.pi.follower.PAGE_VALUES", 100)
+    gate = {"kind": "waitFor", "path": "Go", "threshold": 1, "timeoutMs": 3_600_000}
+    first = site.server.now_ticks() - HOUR
+    site.emit("start", at=first - 2)
+    await site.start(workflow(steps=[gate]), tags=[{"path": "Go", "type": "int", "initial": 0}])
+    await site.plant.stop()
+    for number in range(500):
+        site.emit(number, at=first + 2 * number)
+    await site.start()
+    await eventually(lambda: site.plant.outcomes("follow"))
+    site.emit("live")
+    site.emit("in a page that was read", at=first + 21)
+    site.emit("ahead", at=first + 299)
+    await site.polls()
+    await site.plant.write("Go", 1)
+    await site.shows(["live", "in a page that was read"], backfilled=[*range(150), "ahead", *range(150, 500)])
+
+
+@pytest.mark.parametrize("replayed", [False, True])
+@pytest.mark.parametrize("gap", [False, True], ids=["first subscription", "after a gap"])
+async def test_an_equal_value_of_the_same_time_is_not_taken_for_a_repeat(site, gap, replayed):
+    site.server.quirks.first_poll_has_value = replayed
+    at = site.server.now_ticks()
+    site.emit(7, at=at)
+    await site.start(workflow())
+    if gap:
+        site.server.end_subscriptions()
+        site.emit(7, at=at)
+        await site.shows(backfilled=[7])
+    site.emit(7, 7, at=at)
+    await site.shows([7, 7], backfilled=[7] * gap)
+
+
 @pytest.mark.parametrize("old", [3, 1500])
 @pytest.mark.parametrize("skew_s", [0, -1.7e9], ids=["", "our clock says 1973"])
 async def test_what_is_older_than_backfill_hours_is_missed(site, old, skew_s):

@@ -86,6 +86,19 @@ def test_the_seam_lets_corrections_and_late_values_through():
         (event(5, 5, "Remove"), False),
         (event(5, 5), False),
         (event(6, 6), False),
+        (event(2, 2, "Insert"), True),
         (event(2, 2, "Insert"), False),
     ]
     assert [(each, seam.repeats(each)) for each, _ in live] == live
+
+
+def test_the_seam_remembers_a_bounded_number_and_what_waiting_events_need():
+    seam, waiting = Seam(), [event(3, 3, "Insert")]
+    seam.open(Position(0), [])
+    for ticks in range(1, 1000):
+        seam.cover(event(ticks, ticks))
+        seam.trim(10, waiting)
+    assert not seam.repeats(event(1000, 1000))
+    assert [seam.repeats(event(ticks, ticks, "Insert")) for ticks in (3, 4, 998)] == [True, False, True]
+    seam.forget()
+    assert not seam.repeats(event(997, 997, "Insert"))
