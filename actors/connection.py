@@ -61,6 +61,10 @@ class Connection:
         self._outdated = True
         self._wanted.set()
 
+    @property
+    def is_outdated(self) -> bool:
+        return self._outdated
+
     async def keep_up(self) -> None:
         retry_s = FIRST_RETRY_S
         while True:
@@ -86,11 +90,13 @@ class Connection:
     async def _serve_one_driver(self) -> None:
         device, plant = self._device, self._device.plant
         self._outdated = False
+        device.keep_streams()
         host = Host(
             self._clock,
             plant.data_folder,
             self._report,
             plant.dispatcher.pace,
+            device.count_loss,
             plant.service(_shared_by_drivers),
         )
         driver = plant.service(driver_maker)(device.spec, [tag.spec for tag in device.tags.values()], host)

@@ -1,12 +1,14 @@
 """The device actor: whether a device is online, its tags, and the writes that wait for it."""
 
 import logging
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from tagwright.actors.causes import Cause, links, root
 from tagwright.actors.connection import TAG_CHANGED, Connection, PendingWrite
 from tagwright.actors.outage import Outage, Withheld
+from tagwright.actors.pi.stream import StreamActor, streams_for_tags
 from tagwright.actors.plant.section import Section
 from tagwright.drivers.driver import AnyDevice, DeviceSpec, Driver, Reading
 from tagwright.runtime.actor import Actor
@@ -24,6 +26,8 @@ log = logging.getLogger(__name__)
 BACKFILL = "backfill"
 """A cause that goes back to this root stems from old data, and must not move a machine."""
 WITHHELD = "withheld, because it stems from a backfilled event"
+LOOK_AGAIN_S = 0.05
+WARN_EVERY_S = 60.0
 
 
 def is_backfilled(cause: Cause) -> bool:
@@ -42,7 +46,10 @@ class DeviceActor(Actor):
         self.online: bool | None = None
         """None until the first attempt to connect has ended."""
         self.reason: str | None = "it has not been reached yet"
-        self.has_reported = False
+        self.last_loss: str | None = None
+        self._losses, self._warned_at = 0, -math.inf
+        self._unread: set[str] = set()
+        self._streams: set[StreamActor] = set()
         self._since = self.clock.now()
         self._cause = root(self.path)
         self._connection = Connection(self)
@@ -54,24 +61,51 @@ class DeviceActor(Actor):
         if self.mailbox.state == "restarting":
             self._go_offline("its driver had an internal error")
         self._connection.refuse_waiting_writes("it was stopped")
+        self._hold_streams(set())
 
     def define(self, spec: DeviceSpec) -> None:
-        self.spec = spec
-        self._connection.renew()
+        old, self.spec = self.spec, spec
+        if not spec.differs_only_in(old, {"description"}):
+            self._connection.renew()
 
     def add_tag(self, tag: "TagActor") -> None:
         self.tags[tag.spec.path] = tag
+        if tag.sample[1] == "bad" and tag.sample[0] is None:
+            self._unread.add(tag.spec.path)
         self._connection.renew()
 
     def remove_tag(self, tag: "TagActor") -> None:
         del self.tags[tag.spec.path]
+        self._unread.discard(tag.spec.path)
         self._connection.renew()
+
+    @property
+    def has_reported(self) -> bool:
+        """Each of its tags has had a value. One that has only been bad does not count."""
+        return not self._unread if self.tags else bool(self.online)
+
+    def keep_streams(self) -> None:
+        self._hold_streams(streams_for_tags(self))
+
+    def _hold_streams(self, streams: set[StreamActor]) -> None:
+        for stream in self._streams ^ streams:
+            stream.set_has_tags(stream in streams)
+        self._streams = streams
+
+    def count_loss(self, reason: str) -> None:
+        self.mailbox.dropped += 1
+        self._losses += 1
+        self.last_loss = reason
+        if (now := self.clock.monotonic()) >= self._warned_at + WARN_EVERY_S:
+            self._warned_at = now
+            log.warning("The device %s loses values (%d so far): %s", self.spec.name, self._losses, reason)
 
     def on_receive(self, message: Message) -> Any:
         match message:
             case ("readings", readings):
                 self._pass_on(readings)
-                self.has_reported = True
+                if self._unread:
+                    self._unread.difference_update([each[0] for each in readings if each[2] != "bad"])
             case ("write", path, value, cause):
                 return self._write(path, value, cause)
             case ("written", path, value, cause):
@@ -113,6 +147,23 @@ class DeviceActor(Actor):
             raise self.outage(self.reason or "it is reconnecting")
         return self._connection.driver
 
+    async def current_driver(self) -> Driver:
+        """Raises `Outage` while offline. Waits for the first attempt, and for a changed definition."""
+        connection = self._connection
+        while self.online is not False and self.mailbox.state == "running":
+            if self.online and connection.driver is not None and not connection.is_outdated:
+                return connection.driver
+            await self.clock.sleep(LOOK_AGAIN_S)
+        raise self.outage(self.reason or "it was stopped")
+
+    async def driver_once_online(self) -> Driver:
+        while True:
+            try:
+                return await self.current_driver()
+            except Outage:
+                await self.clock.sleep(LOOK_AGAIN_S)
+                await self.until_online()
+
     def _pass_on(self, readings: Sequence[Reading]) -> None:
         tags, writing, now = self.tags, self._connection.writing, self.clock.now()
         for path, value, quality, reason in readings:
@@ -146,7 +197,8 @@ class DeviceActor(Actor):
             await self.changes.next()
 
     def describe(self) -> dict[str, Any]:
-        return {"online": bool(self.online), "reason": self.reason, "since": rfc3339(self._since)}
+        status = {"online": bool(self.online), "reason": self.reason, "since": rfc3339(self._since)}
+        return status | {"losses": self._losses, "lastLoss": self.last_loss}
 
 
 def _apply(plant: "Plant", name: str, spec: DeviceSpec | None) -> None:
@@ -164,5 +216,5 @@ DEVICES = Section(
     "name",
     _apply,
     lambda plant, name: plant.devices[name].describe(),
-    frozenset({"online", "reason", "since"}),
+    frozenset({"online", "reason", "since", "losses", "lastLoss"}),
 )

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 # Value, quality, wall time, cause, and why the quality is not good. A bad tag keeps its last value.
 Sample = tuple[Any, Quality, float, Cause | None, str | None]
 
+UNKNOWN_TO_DEVICES = {"unit", "description", "min", "max"}
+
 
 def as_number(value: Any) -> float | None:
     """What a condition compares: booleans are 1 and 0, and text such as "42" is its number."""
@@ -60,12 +62,15 @@ class TagActor(Actor):
         """Take a new definition. The actor stays, so that all who hold it go on working."""
         plant, old_device = self.plant, self.device
         reads_the_same = old_device is not None and self.spec.source() == spec.source()
+        is_news_to_device = old_device is None or not spec.differs_only_in(self.spec, UNKNOWN_TO_DEVICES)
         self.spec: TagSpec = spec
         self.accept = spec.acceptor()
         self._ready_type = spec.ready_type()
         self._deadband = spec.deadband
         self.device = plant.devices[spec.device] if spec.device else None
         self._notes_readings = self.device is not None and not self.device.spec.confirms_steady_values
+        if not is_news_to_device:
+            return
         if old_device is not None:
             old_device.remove_tag(self)
         if self.device is None:

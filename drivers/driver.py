@@ -38,6 +38,8 @@ class Host:
     """Takes readings in the order they happened. One that repeats the tag's value does no harm."""
     pace: Callable[[], Awaitable[None]]
     """A driver that is pushed values awaits this after reporting, so that a backlog slows it down."""
+    count_loss: Callable[[str], None]
+    """For each time that values were lost on their way, with a clause that says how."""
     shared: dict[Any, Any] = field(default_factory=dict)
     """The same for all devices of a plant: where those behind one gateway find their link."""
 

@@ -29,6 +29,13 @@ class Model(BaseModel):
         defer_build=True,
     )
 
+    def differs_only_in(self, other: "Model", names: set[str]) -> bool:
+        """False for an equal one too: saving a definition again is how a user asks for a fresh start."""
+        if type(other) is not type(self):
+            return False
+        changed = {name for name in type(self).model_fields if getattr(self, name) != getattr(other, name)}
+        return bool(changed) and changed <= names
+
 
 class Plain(str):
     """A scalar that a file gave without quotes. The field that takes it decides what it means."""

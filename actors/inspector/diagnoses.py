@@ -5,6 +5,7 @@ from itertools import islice
 from operator import itemgetter
 from typing import Literal, NamedTuple, TypeVar
 
+from tagwright.actors.device import DeviceActor
 from tagwright.actors.inspector.control import EFFECTS, Control
 from tagwright.actors.inspector.family import kind_of
 from tagwright.actors.inspector.watch import Watch, depth_of, queued_in
@@ -84,7 +85,8 @@ def measured_problems(plant: Plant, watch: Watch, only: Actor | None = None) -> 
         recent = ((actor, each.number) for actor, each in drops.items() if each.grew_at > recently)
         for actor, number in _few(recent, itemgetter(0), only):
             if actor.mailbox.state != "stopped":
-                text = f"It has dropped {counted(number, what)}, some in the last minute: {why}."
+                cause = (isinstance(actor, DeviceActor) and actor.last_loss) or why
+                text = f"It has dropped {counted(number, what)}, some in the last minute: {cause}."
                 yield Problem("dropping", "Dropping messages", "bad", actor.path, text)
     yield from (each for each in _blocking(plant, watch, recently) if only is None or each.path == only.path)
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, cast
 
 from tagwright.actors.outbox.courier import Courier
 from tagwright.actors.outbox.item import Item
-from tagwright.actors.pi.connection import driver_of
 from tagwright.drivers.driver import Offline
 from tagwright.drivers.mqtt.payloads import as_payload
 from tagwright.runtime.errors import OutcomeUnknown, Refusal, Unavailable
@@ -39,7 +38,7 @@ class MqttCourier(Courier):
         if device is None or device.spec.kind != "mqtt":
             raise Unavailable(f'the plant has no mqtt device "{self._name}"')
         device.changes.subscribe(self.mailbox)  # so that its return ends the pause
-        driver = cast("MqttDriver", await driver_of(device))
+        driver = cast("MqttDriver", await device.current_driver())
         # A broker keeps the order only within one QoS. After an outage, one alone shows who is to blame.
         alike = takewhile(lambda item: item.content["qos"] == first.content["qos"], self.items.values())
         batch = list(islice(alike, 1 if self.problem else IN_FLIGHT))

@@ -1,11 +1,9 @@
 """What triggers and steps need of a PI connection."""
 
-from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, cast
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
-from tagwright.actors.outage import Outage
 from tagwright.actors.plant.known import known
 from tagwright.drivers.pi.spec import PiDevice
 
@@ -15,7 +13,6 @@ if TYPE_CHECKING:
     from tagwright.drivers.pi.driver import PiDriver
 
 NO_CONNECTION = "PI Web API connection is required"
-LOOK_AGAIN_S = 0.05
 
 
 def check_connection(name: str | None, info: ValidationInfo) -> PiDevice | None:
@@ -41,20 +38,9 @@ def spec_of(plant: "Plant", name: str) -> PiDevice | None:
     return device.spec if device is not None and isinstance(device.spec, PiDevice) else None
 
 
-async def driver_of(device: "DeviceActor") -> "PiDriver":
-    """Raises `Outage` if the device is offline. Waits for its first attempt, and for a changed definition."""
-    while device.online is not False and device.mailbox.state == "running":
-        with suppress(Outage):
-            if (driver := cast("PiDriver", device.driver())).spec is device.spec:
-                return driver
-        await device.clock.sleep(LOOK_AGAIN_S)
-    raise device.outage(device.reason or "it was stopped")
+async def pi_driver(device: "DeviceActor") -> "PiDriver":
+    return cast("PiDriver", await device.current_driver())
 
 
 async def when_online(device: "DeviceActor") -> "PiDriver":
-    while True:
-        try:
-            return await driver_of(device)
-        except Outage:
-            await device.clock.sleep(LOOK_AGAIN_S)
-            await device.until_online()
+    return cast("PiDriver", await device.driver_once_online())

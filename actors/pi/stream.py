@@ -1,14 +1,16 @@
-"""The stream actor: it holds a subscription for as long as a trigger follows it, and hands out its events."""
+"""The stream actor: it holds a subscription for as long as a trigger or a tag follows it."""
 
 from typing import TYPE_CHECKING, Any
 
 from tagwright.actors.pi.connection import when_online
+from tagwright.drivers.pi.spec import PiDevice
 from tagwright.drivers.pi.subscription import Subscription
 from tagwright.runtime.actor import Actor
 from tagwright.runtime.mailbox import Mailbox
 from tagwright.runtime.messages import Message
 
 if TYPE_CHECKING:
+    from tagwright.actors.device import DeviceActor
     from tagwright.actors.plant.plant import Plant
 
 
@@ -27,7 +29,7 @@ class StreamActor(Actor):
         self._followers: dict[Mailbox, int | None] = {}
         """Each with the request that it waits for, or None once it gets events."""
         self._newcomers: set[Mailbox] = set()
-        self._web_id: str | None = None
+        self._has_tags = False
 
     @classmethod
     def of(cls, plant: "Plant", connection: str, stream: str) -> "StreamActor":
@@ -65,7 +67,14 @@ class StreamActor(Actor):
     def leave(self, follower: Mailbox) -> None:
         del self._followers[follower]
         self._newcomers.discard(follower)
-        if not self._followers:
+        self._stop_if_unused()
+
+    def set_has_tags(self, has_tags: bool) -> None:
+        self._has_tags = has_tags
+        self._stop_if_unused()
+
+    def _stop_if_unused(self) -> None:
+        if not (self._followers or self._has_tags):
             self.stop()
 
     def on_receive(self, message: Message) -> None:
@@ -75,7 +84,6 @@ class StreamActor(Actor):
                     if awaited is None:
                         follower.tell(message)
             case ("begun", path, web_id, is_new, request, end) if self._subscription is not None:
-                self._web_id = web_id
                 for follower, awaited in self._followers.items():
                     if is_new if awaited is None else awaited <= request:
                         self._followers[follower] = None
@@ -97,8 +105,17 @@ class StreamActor(Actor):
         return {
             "subscribed": subscription.marker is not None,
             "problem": self.problem,
-            "webId": self._web_id,
+            "webId": subscription.marker and subscription.marker.web_id,
             "triggers": len(self._followers),
+            "hasTags": self._has_tags,
             "events": subscription.events,
             "registrations": subscription.registrations,
         }
+
+
+def streams_for_tags(device: "DeviceActor") -> set[StreamActor]:
+    """Started if need be. Their tags get the values from the driver, like those of any device."""
+    if not isinstance(device.spec, PiDevice):
+        return set()
+    names = {tag.spec.address for tag in device.tags.values() if tag.spec.address}
+    return {StreamActor.of(device.plant, device.spec.name, name) for name in sorted(names)}

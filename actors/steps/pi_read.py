@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from tagwright.actors.expressions import compile_text
-from tagwright.actors.pi.connection import ConnectionName, driver_of
+from tagwright.actors.pi.connection import ConnectionName, pi_driver
 from tagwright.actors.pi.fields import PiPath, PiTime, pi_time
 from tagwright.actors.steps.step import As, WaitingStepSpec
 from tagwright.actors.workflow.run import Run, Step
@@ -67,7 +67,7 @@ class PiReadSpec(WaitingStepSpec):
         times = compile_text(self.start_time), compile_text(self.end_time)
 
         async def fetch(run: Run, pi_path: str, start: str, end: str) -> None:
-            archive = (await driver_of(plant.devices[self.connection])).archive
+            archive = (await pi_driver(plant.devices[self.connection])).archive
             async with archive.stream(pi_path) as web_id:
                 run.keep(scope.address, self.as_, await self._read(archive, web_id, start, end))
 

@@ -7,7 +7,7 @@ from pydantic import ValidationInfo, model_validator
 
 from tagwright.actors.expressions import compile_text, compile_value, is_template, shown
 from tagwright.actors.outage import Outage, Unconfirmed, Withheld
-from tagwright.actors.pi.connection import ConnectionName, check_connection, driver_of
+from tagwright.actors.pi.connection import ConnectionName, check_connection, pi_driver
 from tagwright.actors.pi.fields import PiPath, PiTime, pi_time
 from tagwright.actors.records.shape import clipped
 from tagwright.actors.steps.step import Value, WaitingStepSpec
@@ -64,7 +64,7 @@ class PiWriteSpec(WaitingStepSpec):
             run.trail.append(entry)
             try:
                 device.check_write(run.cause)
-                driver = await driver_of(device)
+                driver = await pi_driver(device)
                 if not driver.spec.writable:
                     raise Refusal(self._not_writable())
                 async with driver.archive.stream(pi_path) as web_id:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
-from tagwright.actors.pi.connection import NO_CONNECTION, check_connection, driver_of, spec_of
+from tagwright.actors.pi.connection import NO_CONNECTION, check_connection, pi_driver, spec_of
 from tagwright.actors.pi.events import Source
 from tagwright.actors.plant.known import known
 from tagwright.actors.triggers.trigger import Trigger, TriggerSpec, supply
@@ -96,7 +96,7 @@ class PiWebApiSpec(TriggerSpec):
             supply(run, source.variables(result, quality=self.sample_quality))
 
         async def read_current(run: Run, source: Source) -> None:
-            archive = (await driver_of(plant.devices[self.connection])).archive
+            archive = (await pi_driver(plant.devices[self.connection])).archive
             async with archive.stream(source.pi_path) as web_id:
                 _, result = await archive.current(web_id)
             supply(run, source._replace(web_id=web_id).variables(result))

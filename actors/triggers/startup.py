@@ -39,7 +39,7 @@ class Startup(Subscribed[StartupSpec]):
         await self.clock.sleep(PAUSE_S)
         devices = self.plant.devices.values()
         while (left_s := deadline - self.clock.monotonic()) > 1e-5:
-            if all(device.has_reported or (device.online and not device.tags) for device in devices):
+            if all(device.has_reported for device in devices):
                 break
             await self.clock.sleep(min(left_s, PAUSE_S))
         self.tell_self(("ready",))

@@ -1,12 +1,11 @@
 """One connection's life. Each begins a clean session, so nothing old is delivered or sent again."""
 
 import asyncio
-import logging
-import math
 import secrets
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from tagwright.drivers.driver import Driver, Host, Offline, Reading
@@ -20,11 +19,8 @@ from tagwright.drivers.point import Point
 from tagwright.runtime.errors import OutcomeUnknown, Refusal
 from tagwright.runtime.secrets import reveal
 
-log = logging.getLogger(__name__)
-
 TOPICS_PER_REQUEST = 8  # some cloud brokers take no more
 TOPICS_AT_ONCE = 128  # their retained messages must fit the broker's queue
-WARN_EVERY_S = 60.0
 CLOSE_GRACE_S = 0.5
 
 
@@ -33,8 +29,6 @@ class Memory:
     """What a device keeps from one connection to the next."""
 
     client_id: str = field(default_factory=lambda: f"tagwright{secrets.token_hex(7)}")
-    dropped_messages: int = 0
-    warned_at: float = -math.inf
     handed_over: dict[str, tuple[Any, ...]] = field(default_factory=dict)
     """By path, where tags got their values, if a healthy connection was closed for a changed definition."""
 
@@ -46,7 +40,7 @@ class MqttDriver(Driver):
         self.spec = spec
         self._host = host
         self._timeout_s = spec.timeout_ms / 1000
-        self._inbox = Inbox(self._count_drop)
+        self._inbox = Inbox(partial(host.count_loss, "messages come faster than the plant can follow"))
         self._client: Client | None = None
         self._sources = {p.path: Source(p, skips_missing=spec.missing_field == "keep") for p in points}
         self._by_topic: dict[str, list[Source]] = defaultdict(list)
@@ -128,17 +122,6 @@ class MqttDriver(Driver):
         payload, now = Payload(arrival.payload), self._host.clock.monotonic()
         sources = self._by_topic.get(arrival.topic, ())
         self._host.report([reading for each in sources if (reading := each.read(arrival, payload, now))])
-
-    def _count_drop(self) -> None:
-        memory, now = self.memory, self._host.clock.monotonic()
-        memory.dropped_messages += 1
-        if now - memory.warned_at >= WARN_EVERY_S:
-            memory.warned_at = now
-            log.warning(
-                "The device %s gets messages faster than the plant can follow. Dropped so far: %d",
-                self.spec.name,
-                memory.dropped_messages,
-            )
 
     async def write(self, point: Point, value: Any) -> Any:
         assert self._client is not None

@@ -2,8 +2,6 @@
 
 import asyncio
 import itertools
-import logging
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,9 +23,7 @@ from tagwright.runtime.errors import NotFound
 
 KEEP_ALIVE_S = 2.0
 RETRY_S = 10.0
-OVERFLOW_LOG_PERIOD_S = 60.0
 
-_log = logging.getLogger(__name__)
 _READY = frozenset({float, int, bool, Unusable})  # decoded values that need no further conversion
 
 
@@ -59,8 +55,6 @@ class Subscription:
         self._has_outdated = asyncio.Event()
         self._unheard = set(self._items)
         self._all_heard = asyncio.Event()
-        self._overflows = 0
-        self._next_overflow_log = -math.inf
 
     async def create(self) -> None:
         channel, publish_s = self._session.channel, self._spec.publish_ms / 1000
@@ -176,16 +170,10 @@ class Subscription:
         if status_name(status) == "BadNodeIdUnknown":
             self._refused.add(item)  # an item does not find its node again when a PLC program brings it back
         if status & OVERFLOW == OVERFLOW:
-            self._overflows += 1
-            if (now := self._host.clock.monotonic()) >= self._next_overflow_log:
-                self._next_overflow_log = now + OVERFLOW_LOG_PERIOD_S
-                _log.warning(
-                    "%s: the server's queue overflowed and changes of %s were lost"
-                    " (overflows since connecting: %d). Raise queueSize or lower publishMs",
-                    self._spec.name,
-                    item.point.path,
-                    self._overflows,
-                )
+            self._host.count_loss(
+                f"the server's queue overflowed and changes of {item.point.path} were lost."
+                " Raise queueSize or lower publishMs"
+            )
 
     def _report(self, readings: list[Reading]) -> None:
         if self._unheard:

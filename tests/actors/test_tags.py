@@ -1,5 +1,6 @@
 import asyncio
 from datetime import UTC, datetime
+from textwrap import dedent
 
 import pytest
 
@@ -285,3 +286,22 @@ async def test_a_watcher_that_raises_disturbs_nobody_and_can_be_ended(plant):
     end()
     assert seen == [(1, "good"), (2, "good")]
     assert len(plant.appliance.plant.tags["Count"].updates.receivers) == 1
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "connections"),
+    [
+        ("max: 100,", "max: 90, unit: rpm, description: Fan,", 1),
+        ("plc, kind: standIn", "plc, kind: standIn, description: Line 2", 1),
+        ("deadband: 5", "deadband: 1", 2),
+        ("max: 100,", "max: 100, unit: rpm, scale: 2,", 2),
+        ("plc, kind: standIn", "plc, kind: standIn, timeoutMs: 5", 2),
+    ],
+)
+async def test_a_device_reconnects_only_for_what_concerns_it(plant, plc, old, new, connections):
+    await plant.start(PLANT)
+    plant.file.write_text(dedent(PLANT.replace(old, new)))
+    await plant.api("POST", "/plant/reload")
+    await plant.advance(1)
+    await plant.write("Speed", 50)
+    assert (plc.connections, plant.value("Speed")) == (connections, 50)

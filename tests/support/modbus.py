@@ -4,6 +4,8 @@ import asyncio
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import pytest
+
 from tagwright.drivers.driver import Host
 from tagwright.drivers.modbus import ModbusDevice
 from tagwright.drivers.point import Point
@@ -71,7 +73,7 @@ class Unit:
         self.readings, self.values, self.reasons = [], {}, {}
         for each in self.points.values():
             spec.check_point(each)
-        host = Host(Clock(), Path(), self._take, lambda: asyncio.sleep(0), shared)
+        host = Host(Clock(), Path(), self._take, lambda: asyncio.sleep(0), pytest.fail, shared)
         self.driver = spec.driver(list(self.points.values()), host)
 
     def _take(self, readings):

@@ -209,10 +209,10 @@ class Client:
             path: Point.model_validate({"path": path, "address": f"nsu=urn:packer;s={path}"} | fields)
             for path, fields in tags.items()
         }
-        self.readings, self.latest = [], {}
+        self.readings, self.latest, self.losses = [], {}, []
         self.has_room = asyncio.Event()
         self.has_room.set()
-        host = Host(Clock(), folder, self._take, self.has_room.wait, shared)
+        host = Host(Clock(), folder, self._take, self.has_room.wait, self.losses.append, shared)
         self.driver = spec.driver(list(self.points.values()), host)
 
     def _take(self, readings):

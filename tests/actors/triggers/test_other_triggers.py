@@ -56,6 +56,21 @@ async def test_startup_waits_for_devices_but_not_for_ever(plant, plc, online_aft
     assert earliest_s <= float(record["startedAt"][17:-1]) <= latest_s
 
 
+async def test_a_bad_reading_is_no_first_value(plant, plc):
+    plc.set("Temp", None, "bad")
+    plc.set("Flow", 1)
+    await plant.start("""
+        devices: [{name: plc, kind: standIn}]
+        tags: [{path: Temp, device: plc}, {path: Flow, device: plc}]
+        workflows: [{name: w, triggers: [{kind: startup, waitForDevicesMs: 20000}]}]
+    """)
+    await plant.advance(5)
+    assert await plant.runs("w") == []
+    plc.set("Temp", 20)
+    await plant.advance(1)
+    assert await plant.outcomes("w") == ["succeeded"]
+
+
 async def test_manual_called_and_disabled_triggers_never_fire(plant):
     triggers = "{kind: manual}, {kind: calledByWorkflow}, {kind: tagChange, path: In, enabled: false}"
     await start(plant, workflow(on=triggers))

@@ -138,7 +138,9 @@ async def test_a_storm_is_thinned_out_and_counted_and_spares_quiet_topics(plant,
         await eventually(lambda: seen[-1:] == [1999])
         assert plant.value("Humidity") == 7
         assert seen == sorted(seen)
-        assert device.driver().memory.dropped_messages == 2000 - len(seen) > 0
+        shown = await plant.api("GET", "/devices/broker")
+        assert shown["losses"] == device.mailbox.dropped == 2000 - len(seen) > 0
+        assert "faster than the plant can follow" in shown["lastLoss"]
         assert caplog.text.count("faster than the plant can follow") == 1
 
 

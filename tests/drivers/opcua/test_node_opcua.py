@@ -73,13 +73,13 @@ async def test_writing(peer, connect):
             await writer.write(name, before)
 
 
-async def test_a_command_that_is_taken_at_once_and_a_queue_that_overflows(peer, connect, caplog):
+async def test_a_command_that_is_taken_at_once_and_a_queue_that_overflows(peer, connect):
     async with connect(peer, ["Start", "Ticks"], pollMs=10, publishMs=300, queueSize=2) as client:
         last = client.value("Ticks") + 20
         await client.write("Start", True)
         await client.sees("Start", False)
         await client.sees("Ticks", last)
-    assert "changes of Ticks were lost" in caplog.text
+    assert "changes of Ticks were lost" in client.losses[0]
 
 
 async def test_browsing(peer, connect):

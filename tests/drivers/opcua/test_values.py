@@ -1,6 +1,5 @@
 """Values as they come from the server."""
 
-import logging
 import math
 from datetime import UTC, datetime
 from uuid import UUID
@@ -140,15 +139,13 @@ async def test_a_pulse_between_two_messages_arrives_whole_and_in_order(server, c
     assert (item.RequestedParameters.SamplingInterval, item.RequestedParameters.QueueSize) == (5, 100)
 
 
-async def test_an_overflow_is_logged_and_the_value_stays_good(server, connect, caplog):
+async def test_an_overflow_is_counted_and_the_value_stays_good(server, connect):
     await server.add("Speed", 0)
     async with connect(server, ["Speed"]) as client:
         for value in (1, 2):
             await server.put("Speed", ua.Variant(value), 0x0480)
         await client.sees("Speed", 2)
-    [(_, level, message)] = caplog.record_tuples
-    assert level == logging.WARNING
-    assert "packer" in message and "changes of Speed were lost" in message
+    assert ["changes of Speed were lost" in loss for loss in client.losses] == [True, True]
 
 
 async def test_a_backlog_slows_the_driver_and_loses_nothing(server, connect):

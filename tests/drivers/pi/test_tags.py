@@ -85,3 +85,21 @@ async def test_a_tag_is_bad_while_its_path_is_unknown(site):
 async def test_refusals(site, fields, words):
     await site.start(writable=False)
     assert words in (await site.plant.api("POST", "/tags", TAG | fields, status=400))["error"]
+
+
+async def test_a_stream_has_its_actor_for_as_long_as_a_tag_or_a_trigger_follows_it(site):
+    await site.start(writable=False)
+    await site.plant.api("POST", "/tags", TAG)
+    stream = await eventually(lambda: site.actors.get("pi/historian/kiln"))
+    await eventually(lambda: stream.describe()["subscribed"])
+    await site.plant.api("POST", "/workflows", workflow())
+    await site.armed()
+    site.emit(1)
+    await site.shows([1])
+    await site.plant.api("DELETE", "/workflows/follow")
+    site.emit(2)
+    await eventually(lambda: site.plant.value("Kiln") == 2)
+    assert site.actors["pi/historian/kiln"] is stream
+    assert (stream.describe()["events"], stream.describe()["triggers"]) == (2, 0)
+    await site.plant.api("DELETE", "/tags/Kiln")
+    await eventually(lambda: "pi/historian/kiln" not in site.actors)
