@@ -122,6 +122,7 @@ class Appliance:
         *,
         workflow: str | None = None,
         job: str | None = None,
+        alarm: str | None = None,
         outcome: str | None = None,
         before: int | None = None,
         limit: int = 100,
@@ -131,7 +132,8 @@ class Appliance:
             raise Refusal(f"the outcomes are {', '.join(OUTCOMES)}")
         if limit < 1:
             raise Refusal("the limit must be at least 1")
-        owner = f"workflow/{workflow}" if workflow else f"job/{job}" if job else None
+        named = {"workflow": workflow, "job": job, "alarm": alarm}
+        owner = next((f"{kind}/{key}" for kind, key in named.items() if key), None)
         return await self.plant.runs.newest(
             owner=owner, outcome=outcome, before=before, limit=limit, detail=True
         )

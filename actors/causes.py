@@ -36,7 +36,7 @@ def described(cause: Cause | None) -> list[dict[str, Any]]:
     for who, number, _, _ in links(cause):
         kind, _, name = who.partition("/")
         link: dict[str, Any] = {"kind": kind, "name": name or None}
-        if kind in ("workflow", "job", "handler"):
+        if kind in ("workflow", "job", "handler", "alarm"):
             link["runId"] = number
         chain.append(link)
     return chain

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 
+from tagwright.actors.alarm.section import forget_removed_alarms
 from tagwright.actors.causes import root
 from tagwright.actors.cron.jobs import forget_removed_jobs
 from tagwright.actors.outbox.outbox import Outbox
@@ -34,6 +35,7 @@ def start(plant: Plant) -> None:
     plant.service(Outbox)
     forget_idle_positions(plant)
     forget_removed_jobs(plant)
+    forget_removed_alarms(plant)
     plant.lifecycle.publish(("started",))
 
 

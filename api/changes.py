@@ -6,9 +6,12 @@ slow one, and of several changes between two looks only the last is seen.
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from time import monotonic
 from typing import Any
 
+from tagwright.actors.alarm.actor import Alarms
+from tagwright.actors.alarm.state import AlarmState
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.records.runs import RUNNERS
 from tagwright.actors.records.shape import OWNER
@@ -58,8 +61,10 @@ class RunNotices:
         changed = [owner for owner, record in newest.items() if record != before.get(owner)]
         # Pages that have gone to the disk may have taken a new record with them.
         changed += before.keys() - newest.keys()
-        # One more than is named, to tell that there are more, and one for the audit log.
-        if notice := [owner for owner in changed[: MAX_OWNERS_NAMED + 2] if owner.startswith(RUNNERS)]:
+        # One more than is named, to tell that there are more.
+        if notice := list(
+            islice((each for each in changed if each.startswith(RUNNERS)), MAX_OWNERS_NAMED + 1)
+        ):
             self._notices.append(notice)
             self._count += 1
 
@@ -72,6 +77,8 @@ class Changes:
         self._samples: dict[str, Any] = dict.fromkeys(tag_paths, ())
         self._devices: dict[str, Any] = {}
         self._health: dict[str, Any] = {}
+        self._alarms: dict[str, Any] = {}
+        self._alarm_changes = 0
         self._runs = plant.service(RunNotices)
         self._run_position = self._runs.begin()
 
@@ -82,6 +89,7 @@ class Changes:
             yield "health", health
         yield from self._device_events()
         yield from self._tag_events()
+        yield from self._alarm_events()
         self._run_position, owners, missed = self._runs.since(self._run_position)
         if owners:
             more = missed or len(owners) > MAX_OWNERS_NAMED
@@ -95,6 +103,19 @@ class Changes:
         }
         changes |= dict.fromkeys(before.keys() - self._devices.keys(), _REMOVED_DEVICE)
         return [("device", {"name": name, **state}) for name, state in changes.items()]
+
+    def _alarm_events(self) -> list[Event]:
+        alarms, before = self._plant.service(Alarms), self._alarms
+        if alarms.changes == self._alarm_changes:
+            return []
+        self._alarm_changes = alarms.changes
+        self._alarms = {key: each.state for key, each in alarms.actors.items() if each.state.needs_attention}
+        changed = (key for key in before | self._alarms if before.get(key) != self._alarms.get(key))
+        states = {key: self._alarms.get(key, AlarmState()) for key in changed}
+        return [
+            ("alarm", {"id": key, "active": state.active, "acknowledged": state.acknowledged})
+            for key, state in states.items()
+        ]
 
     def _tag_events(self) -> Iterator[Event]:
         tags = self._plant.tags

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tagwright.actors.alarm.section import needing_attention
+from tagwright.actors.alarm.spec import SEVERITIES
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.records.runs import RUNNERS
 from tagwright.actors.records.shape import OUTCOME, RUNNING
@@ -44,7 +46,7 @@ class Metrics:
 
     async def text(self) -> bytes:
         async with self._turn:
-            figures = [*self._of_plant(), await self._of_tags(), *await self._of_actors()]
+            figures = [*self._of_plant(), *self._of_alarms(), await self._of_tags(), *await self._of_actors()]
         return await asyncio.to_thread(_exposed, figures)  # The first time, that imports the library.
 
     def _of_plant(self) -> Iterator[Figure]:
@@ -68,6 +70,17 @@ class Metrics:
         yield Figure("store_lag_seconds", "How long the last commit's oldest change waited", store.lag_s)
         yield Figure("store_degraded", "Whether the disk is failing", store.problem is not None)
         yield Figure("http_responses_total", "Answers of the API", dict(self.responses), "status")
+
+    def _of_alarms(self) -> Iterator[Figure]:
+        active: dict[str, int] = dict.fromkeys(SEVERITIES, 0)
+        unacknowledged = active.copy()
+        for actor in needing_attention(self._plant):
+            active[actor.alarm.severity] += actor.state.active
+            unacknowledged[actor.alarm.severity] += not actor.state.acknowledged
+        yield Figure("alarms_active", "Alarms that are active", active, "severity")
+        yield Figure(
+            "alarms_unacknowledged", "Alarms that nobody has acknowledged", unacknowledged, "severity"
+        )
 
     async def _of_tags(self) -> Figure:
         qualities = Counter({"good": 0, "uncertain": 0, "bad": 0})

@@ -19,6 +19,7 @@ GROUPS = {
     "workflows": "Workflows",
     "handlers": "Message handlers",
     "jobs": "Cron jobs",
+    "alarms": "Alarms",
     "others": "Others",
 }
 _GROUP_OF_KIND = {
@@ -27,6 +28,7 @@ _GROUP_OF_KIND = {
     "workflow": "workflows",
     "handler": "handlers",
     "cron": "jobs",
+    "alarm": "alarms",
 }
 MEMBERS_SHOWN, CHILDREN_SHOWN = 12, 8
 
@@ -90,7 +92,7 @@ def _groups(plant: Plant) -> Iterator[tuple[str, int, Iterable[Actor]]]:
     yield "tags", memory_tags, (tag for tag in plant.tags.values() if tag.device is None)
     counted = len(devices) + memory_tags + sum(len(children_of(device)) for device in devices)
     counted += sum([len(workflow.triggers) for workflow in plant.workflows.values()])
-    for kind in ("workflow", "handler", "cron"):
+    for kind in ("workflow", "handler", "cron", "alarm"):
         keys = plant.specs.get(_GROUP_OF_KIND[kind], {})
         counted += len(keys)
         yield _GROUP_OF_KIND[kind], len(keys), filter(None, map(actors.get, map(f"{kind}/".__add__, keys)))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from time import thread_time
 from typing import Any, TypeVar
 
+from tagwright.actors.alarm.actor import AlarmActor
 from tagwright.actors.device import DeviceActor
 from tagwright.actors.inspector.family import children_of, kind_of, parent_of
 from tagwright.actors.inspector.listing import Pacer
@@ -39,6 +40,8 @@ class Wiring:
         if isinstance(actor, TagActor):
             last_writer = actor.sample[3] and actor.sample[3][0].replace("job/", "cron/", 1)
             return self._running([parent_of(actor), last_writer, *await self._naming(actor.path)])
+        if isinstance(actor, AlarmActor):
+            return [f"tag/{actor.alarm.path}"]
         if isinstance(actor, WorkflowActor):
             return self._running(
                 [*(each.path for each in children_of(actor)), *await self._naming(actor.path)]
@@ -56,7 +59,9 @@ class Wiring:
         if isinstance(actor, Trigger):
             return [actor.workflow.path]
         targets = (
-            self._targets_of(actor) if kind_of(actor) in ("workflow", "handler", "cron") else {actor.path}
+            self._targets_of(actor)
+            if kind_of(actor) in ("workflow", "handler", "cron", "alarm")
+            else {actor.path}
         )
         listeners = []
         if any(target.startswith((MESSAGE, "pi/")) for target in targets):

@@ -48,7 +48,7 @@ class Plant:
         self.devices: dict[str, DeviceActor] = {}
         self.tags: dict[str, TagActor] = {}
         self.workflows: dict[str, WorkflowActor] = {}
-        """By actor path: `workflow/ID`, and `handler/ID` for message handlers."""
+        """By actor path: `workflow/ID`, `handler/ID` for message handlers, and `alarm/ID`."""
 
         self.lifecycle = Topic(self.dispatcher)
         """`("started",)` once all is running, and `("shutdown",)` when it is the shutdown chains' turn."""

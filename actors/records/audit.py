@@ -73,7 +73,7 @@ def _attribution(cause: Cause) -> tuple[str, str | None]:
     if kind == "job":
         return _attribution(cause[3])[0], f"cron-run-{cause[1]}"
     who = name if kind == "user" else f"{kind}:{name}" if name else kind
-    return who, f"run-{cause[1]}" if kind in ("workflow", "handler") else None
+    return who, f"run-{cause[1]}" if kind in ("workflow", "handler", "alarm") else None
 
 
 def _fields(record: Record) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from tagwright.runtime.store import Record, Retention, Store
 from tagwright.runtime.topic import Topic
 
 DAY_S = 24 * 3600
-RUNNERS = ("workflow", "handler", "job")
+RUNNERS = ("workflow", "handler", "job", "alarm")
 CUT_OFF = "the service stopped unexpectedly during this run"
 
 
@@ -24,7 +24,8 @@ def retention_by_class(settings: RetentionSettings) -> dict[str, Retention]:
     runs = Retention(settings.days * DAY_S, settings.runs, settings.megabytes << 20)
     smaller = runs._replace(budget_bytes=runs.budget_bytes // 4)
     audit = Retention(366 * DAY_S, 1 << 62, runs.budget_bytes // 4)
-    return {"workflow": runs, "handler": smaller, "job": smaller, "audit": audit}
+    journal = Retention(366 * DAY_S, 100_000, runs.budget_bytes // 16)
+    return {"workflow": runs, "audit": audit, "journal": journal} | dict.fromkeys(RUNNERS[1:], smaller)
 
 
 def _count_of(record: Record) -> int:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from tagwright.actors.alarm.section import find_alarm
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.scenario.format import Expectation
 from tagwright.actors.scenario.witness import Witness
@@ -73,6 +74,10 @@ def mismatches(expectation: Expectation, plant: Plant, witness: Witness) -> Iter
             actual and not counts
         ):
             yield Mismatch(("runs", owner.partition("/")[2]), counts, actual)
+    for key, state in expectation.alarms.items():
+        stated, status = state.model_dump(exclude_none=True), find_alarm(plant, key).describe()
+        if not same(stated, status, partly=True):
+            yield Mismatch(("alarms", key), stated, {name: status[name] for name in stated})
     yield from _sequences(expectation, plant, witness)
 
 

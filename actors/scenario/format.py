@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo, model_validator
 
-from tagwright.actors.plant.known import DeviceName, TagPath, known
+from tagwright.actors.plant.known import DeviceName, TagPath, known, reference
 from tagwright.actors.suggestions import nearest
 from tagwright.actors.tag_spec import as_typed
 from tagwright.drivers.point import Quality
@@ -57,13 +57,15 @@ def _as_write(write: Any, info: ValidationInfo) -> Any:
 def _runner(name: str, info: ValidationInfo) -> str:
     """Gives the owner of records: `job/zero-parts` for `zero-parts`."""
     specs = known(info).specs
-    owners = [f"{kind}/{key}" for kind in ("workflow", "job", "handler") for key in specs[f"{kind}s"]]
+    owners = [
+        f"{kind}/{key}" for kind in ("workflow", "job", "handler", "alarm") for key in specs[f"{kind}s"]
+    ]
     found = [owner for owner in owners if name in (owner, owner.partition("/")[2])]
     if len(found) > 1:
         raise ValueError(f"write {' or '.join(found)}")
     if not found:
         guess = nearest(name, [owner.partition("/")[2] for owner in owners])
-        raise ValueError(f'there is no workflow, job or handler with the id "{name}"{guess}')
+        raise ValueError(f'there is no workflow, job, handler or alarm with the id "{name}"{guess}')
     return found[0]
 
 
@@ -76,6 +78,7 @@ Span = Annotated[SignedSpan, AfterValidator(_forward)]
 Moment = Annotated[datetime, PlainValidator(_moment)]
 TagValues = Annotated[dict[TagPath, Json], BeforeValidator(_by_tag_type)]
 Runner = Annotated[str, AfterValidator(_runner)]
+AlarmId = Annotated[str, reference("alarms")]
 Outcome = Literal["succeeded", "failed", "skipped", "missed", "running"]
 Object = dict[str, Json]
 
@@ -121,10 +124,23 @@ class HttpAnswer(Model):
     down: Flag = False
 
 
+class AlarmExpectation(Model):
+    active: Flag | None = None
+    acknowledged: Flag | None = None
+    reminders: int | None = Field(None, ge=0)
+
+    @model_validator(mode="after")
+    def _expects_something(self) -> Self:
+        if not self.model_dump(exclude_none=True):
+            raise ValueError("give active, acknowledged or reminders")
+        return self
+
+
 class Expectation(Model):
     tags: TagValues = {}
     quality: dict[TagPath, Quality] = {}
     runs: dict[Runner, dict[Outcome, Annotated[int, Field(ge=0)]]] = {}
+    alarms: dict[AlarmId, AlarmExpectation] = {}
     writes: list[Annotated[dict[TagPath, Json], BeforeValidator(_as_write)]] | None = None
     messages: list[Annotated[Object, _or_just("name")]] | None = None
     requests: list[Annotated[Object, _or_just("url")]] | None = None
@@ -157,6 +173,7 @@ class Step(Model):
     online: DeviceName | None = None
     message: Annotated[Sending, _or_just("name")] | None = None
     run: Annotated[Running, _or_just("id")] | None = None
+    acknowledge: AlarmId | None = None
     pi_event: PiEvent | None = None
     http: HttpAnswer | None = None
     advance: Span | None = None

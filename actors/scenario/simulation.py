@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
+from tagwright.actors.alarm.section import acknowledge
 from tagwright.actors.appliance import Appliance
 from tagwright.actors.causes import root
 from tagwright.actors.connection import driver_maker
@@ -186,6 +187,8 @@ class Simulation:
         elif step.run is not None:
             note("run {}", step.run.id)
             self._run(step.run)
+        elif step.acknowledge is not None:
+            await acknowledge(self.plant, step.acknowledge, SCENARIO)
         elif step.pi_event is not None:
             note("piEvent {} {}", step.pi_event.stream, step.pi_event.value)
             self._emit(step.pi_event)
@@ -237,6 +240,8 @@ class Simulation:
         kind, _, key = running.id.partition("/")
         if kind == "job":
             self._in_background(run_job(self.plant, key, SCENARIO))
+        elif kind == "alarm":
+            raise Refusal("an alarm cannot be run: set its tag instead")
         else:
             Call(self.plant.workflows[running.id], "skip").start(
                 freeze(running.parameters), SCENARIO, requestedBy="scenario"

@@ -61,7 +61,9 @@ class Witness:
 
     def saw_closed(self, records: list[Record]) -> None:
         for record in records:
-            if record[OWNER] != "audit/log":
+            if record[OWNER].startswith("journal/"):
+                self._recent.append(record)
+            elif record[OWNER] != "audit/log":
                 self._closed[record[OWNER], record[OUTCOME]] += 1
                 self._recent.append(record)
                 self._take(record, *self._seen.pop(record[ID], (0, False)))
@@ -94,6 +96,8 @@ class Witness:
 
 
 def _told(record: Record) -> str:
+    if record[OWNER].startswith("journal/"):
+        return f"  alarm {record[OWNER].partition('/')[2]} is {record[TRIGGER]}"
     extra, outcome = extra_of(record), OUTCOME_NAMES[record[OUTCOME]]
     took = f" after {record[DURATION]:g} s" if record[DURATION] else ""
     error = f": {extra['error']}" if extra.get("error") else ""

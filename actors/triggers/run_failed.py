@@ -1,4 +1,4 @@
-"""`runFailed`: fires when a run of another workflow, a handler or a job fails."""
+"""`runFailed`: fires when a run of another workflow, a handler, a job or an alarm fails."""
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 MAX_ESCALATIONS = 3
 
 # All are always there, so that `{{ workflow or job }}` works.
-_NOTHING_FAILED = dict.fromkeys(("workflow", "job", "handler", "runId", "error"))
+_NOTHING_FAILED = dict.fromkeys(("workflow", "job", "handler", "alarm", "runId", "error"))
 
 
 class RunFailedSpec(TriggerSpec):

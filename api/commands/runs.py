@@ -8,7 +8,7 @@ import typer
 from tagwright.api.printing import AsJson, as_json, local_time, print_json, print_table, printable
 from tagwright.api.terminal import DEFAULT_DATA, Data, connected
 
-_RUNNERS = ("workflow", "job", "handler")
+_RUNNERS = ("workflow", "job", "handler", "alarm")
 
 
 def _show(records: list[dict[str, Any]]) -> None:
@@ -44,6 +44,7 @@ def runs(
     ] = None,
     workflow: Annotated[str | None, typer.Option(metavar="ID", help="Only this workflow's.")] = None,
     job: Annotated[str | None, typer.Option(metavar="ID", help="Only this cron job's.")] = None,
+    alarm: Annotated[str | None, typer.Option(metavar="ID", help="Only this alarm's.")] = None,
     outcome: Annotated[
         str | None, typer.Option(help="running, succeeded, failed, skipped or missed.")
     ] = None,
@@ -54,8 +55,8 @@ def runs(
     """List the newest runs of the running service, or show one."""
     with connected(data) as client:
         if run_id is None:
-            wanted = {"workflow": workflow, "job": job, "outcome": outcome, "limit": min(limit, 1000)}
-            records = list(islice(client.each("/runs", "runs", **wanted), limit))
+            wanted = {"workflow": workflow, "job": job, "alarm": alarm, "outcome": outcome}
+            records = list(islice(client.each("/runs", "runs", **wanted, limit=min(limit, 1000)), limit))
         else:
             records = [client.get(f"/runs/{run_id}")]
     if json_output:

@@ -22,6 +22,7 @@ RESTART_EFFECTS = {
     "device": "It goes offline and connects again.",
     "workflow": _RUN_ENDS,
     "handler": _RUN_ENDS,
+    "alarm": "It keeps its state. Steps that are running are cancelled, and run again.",
     "cron": "Its run is cancelled.",
 }
 

@@ -51,7 +51,7 @@ class _Readers:
 
 @routes.add("GET", "/events", "viewer", query=Interest, media_type="text/event-stream")
 async def follow_events(call: Call) -> Any:
-    """Follow tags, devices, runs and the service's health."""
+    """Follow tags, devices, alarms, runs and the service's health."""
     interest = call.parse(Interest, {**call.request.query, "tags": call.request.query.getall("tags", [])})
     with call.plant.service(_Readers).admit(call.user):
         changes = Changes(call.plant, filter(None, interest.tags))

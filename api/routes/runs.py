@@ -17,10 +17,11 @@ class RunFilter(NumberedPage):
     workflow: str | None = None
     job: str | None = None
     handler: str | None = None
+    alarm: str | None = None
     outcome: Outcome | None = None
 
     def owner(self) -> str | None:
-        named = {"workflow": self.workflow, "job": self.job, "handler": self.handler}
+        named = {"workflow": self.workflow, "job": self.job, "handler": self.handler, "alarm": self.alarm}
         return next((f"{kind}/{name[:100]}" for kind, name in named.items() if name), None)
 
 
