@@ -1,4 +1,4 @@
-"""Times the API's lists on a large plant, against their budget and against an answer that does no work."""
+"""Times the API's lists and the console's pages on a large plant, against their budget and an idle answer."""
 
 import argparse
 import asyncio
@@ -27,6 +27,14 @@ FAILING = """  - name: Rare fault
     triggers: [{kind: tagChange, path: Line.T2}]
     steps: [{kind: fail, message: broken}]
 """
+# What else a page can show, so that each kind of page has something to be timed on.
+OTHERS = {
+    "/devices": {"name": "plc", "kind": "modbus", "host": "127.0.0.1", "port": 9},
+    "/tags": {"path": "Own", "type": "int"},
+    "/workflows": {"name": "Own", "triggers": [{"kind": "manual"}]},
+    "/handlers": {"name": "Own", "message": "hello", "script": "return 1"},
+    "/cron/jobs": {"name": "Own", "schedule": "@daily", "action": {"kind": "workflow", "workflow": "own"}},
+}
 
 
 async def fill(appliance: Appliance, workflows: int, records: int) -> None:
@@ -43,13 +51,13 @@ async def fill(appliance: Appliance, workflows: int, records: int) -> None:
 
 
 def addresses(last_id: int) -> list[str]:
-    """Every list that needs no argument, as it comes, and then the hard ways to ask."""
+    """Every list and page that needs no argument, as it comes, and then the hard ways to ask."""
     # Not the stream, which never ends, and not what copies the whole plant.
     skipped = ("/events", "/plant", "/backup", "/preview")
     plain = [
         route.path
         for route in all_routes()
-        if route.method == "GET" and not route.is_page and "{" not in route.path
+        if route.method == "GET" and "{" not in route.path
         if not route.path.endswith(skipped) and "/modules/" not in route.path
     ]
     middle = last_id // 2
@@ -59,7 +67,14 @@ def addresses(last_id: int) -> list[str]:
         *("/runs?outcome=failed", "/runs?outcome=skipped", f"/runs?before={middle}", f"/runs/{middle}"),
         *(f"/runs?before={middle}&limit=1000", "/audit?limit=1000", "/audit?who=nobody"),
     ]
-    return plain + [PREFIX + path for path in hard]
+    pages = [
+        *("/?span=day", "/tags?search=line+t", "/tags?quality=bad", "/tags?device=plc", "/tags/Line.T70"),
+        *("/devices/plc", "/workflows?search=copy+9", "/workflows/copy-7", "/handlers/own", "/jobs/own"),
+        *("/runs?outcome=failed", "/runs?name=Copy+7", f"/runs?before={middle // 2}", f"/runs/{middle}"),
+        *("/audit?who=nobody", "/actors?search=copy+9", "/actors/workflow/copy-7", "/edit/devices/plc"),
+        *("/edit/tags/Own", "/edit/workflows/own", "/edit/handlers/own", "/edit/jobs/own"),
+    ]
+    return sorted(plain + [PREFIX + path for path in hard] + pages)
 
 
 async def time_address(client: TestClient[Any, Any], address: str, repeats: int) -> dict[str, Any]:
@@ -83,10 +98,13 @@ async def measure(folder: Path, tags: int, records: int, repeats: int) -> dict[s
     async with Appliance(folder / "plant.yaml", folder / "data") as appliance:
         await fill(appliance, workflows, records)
         [newest] = await appliance.runs(limit=1)
-        [run] = await appliance.runs(limit=1, before=newest["id"] // 2)
+        # Asked of one workflow, so that the first search through all of them is among those timed.
+        [run] = await appliance.runs(workflow="copy-7", limit=1, before=newest["id"] // 2)
         server = TestServer(make_app(appliance))
         headers = {"Authorization": f"Bearer {(folder / 'data' / TOKEN_FILE).read_text().strip()}"}
         async with TestClient(server, headers=headers) as client:
+            for path, definition in OTHERS.items():
+                await client.post(PREFIX + path, json=definition, raise_for_status=True)
             return {
                 address: await time_address(client, address, repeats) for address in addresses(run["id"] * 2)
             }
@@ -99,7 +117,7 @@ def table_of(figures: dict[str, dict[str, Any]]) -> Table:
     for address, each in figures.items():
         median = each["median_ms"]
         table.add_row(
-            address.removeprefix(PREFIX),
+            address,
             *(f"{each[name]:.1f}" for name in ("median_ms", "cpu_ms", "first_ms")),
             f"{median / figures[FLOOR]['median_ms']:.0f}",
             f"{median / BUDGET_MS:.0%}",
@@ -122,7 +140,7 @@ def main() -> None:
     about = machine.describe(options.out)
     with machine.scratch_folder(options.out) as folder:
         figures = asyncio.run(measure(folder, options.tags, options.records, options.repeats))
-    Console(highlight=False, width=110).print(table_of(figures))
+    Console(highlight=False, width=120).print(table_of(figures))
     print(f"The floor is {FLOOR}, and the budget {BUDGET_MS} ms.")
     print(*(f"{name}: {value}" for name, value in about.items()), sep="\n")
     sizes = {"tags": options.tags, "records": options.records}

@@ -25,7 +25,7 @@ UNPACKABLE = (TypeError, ValueError, OverflowError, RecursionError)
 
 
 class Page:
-    __slots__ = ("first_id", "flags", "handed_in", "last_id", "records", "size")
+    __slots__ = ("first_id", "flags", "handed_in", "indexed", "last_id", "records", "size")
 
     def __init__(self, first_id: int) -> None:
         self.records: list[bytes] = []
@@ -33,6 +33,7 @@ class Page:
         self.first_id = self.last_id = first_id
         self.flags = 0
         self.handed_in: int | None = None  # the block with which it went to the writer
+        self.indexed: tuple[int, Any] = (0, ())  # how many records a search has looked at, and their ids
 
     def data(self) -> bytes:
         return b"".join(self.records)

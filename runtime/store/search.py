@@ -2,20 +2,24 @@
 
 import asyncio
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import itemgetter
 from time import perf_counter
 from typing import Any
 
 import zstandard
 
 from tagwright.runtime.dispatcher import SLICE_S
-from tagwright.runtime.messages import pack, unpack_all
+from tagwright.runtime.messages import unpack_all
 from tagwright.runtime.store.database import Database
 from tagwright.runtime.store.history import FLAG, ID, TIME, History, Record
+from tagwright.runtime.store.id_index import IdIndex
 from tagwright.runtime.store.segments import Retention, Segment, Shelf, class_of, newest_first
 
 ANY_FLAG = 0xFF
 NO_BOUND = 1 << 63
+
+Ranks = list[tuple[int, str]]
 
 
 class Search:
@@ -34,15 +38,18 @@ class Search:
         self._shelves = shelves
         self._retention = retention
         self._now = now
+        self._index = IdIndex(database, history, shelves)
+        self._decompress = zstandard.ZstdDecompressor().decompress
 
     def owners(self, *classes: str) -> list[str]:
         self._history.seal()
-        everyone = self._shelves.keys() | self._history.pages.keys()
-        return [owner for owner in everyone if class_of(owner) in classes]
+        prefixes = tuple(f"{name}/" for name in classes)
+        # In the order of their making, in which a search finds their data close together in memory.
+        return [owner for owner in {**self._history.pages, **self._shelves} if owner.startswith(prefixes)]
 
     async def newest(
         self,
-        owners: Iterable[str],
+        owners: Sequence[str],
         limit: int,
         *,
         before: int | None = None,
@@ -54,44 +61,69 @@ class Search:
         before = NO_BOUND if before is None else before
         found: list[tuple[int, Record]] = []
 
-        def floor() -> int:
-            return found[0][0] if len(found) == limit else after
-
+        # Owners are read in the order of the highest id that each has to offer, so few are read at all.
+        # Those for whom only a bound is known move to the queue, through the index, when their turn comes.
+        queue, unsure = self._bounds(owners, after, before, flags)
         slice_ends = perf_counter() + SLICE_S
-        for last_id, owner in sorted(
-            ((self._last_id(owner, flags), owner) for owner in owners), reverse=True
-        ):
-            if last_id <= floor():
-                break
-            for record in self._matches(owner, floor, before, flags):
-                (heapq.heappush if len(found) < limit else heapq.heappushpop)(found, (record[ID], record))
+        while True:
+            best = max(-queue[0][0], after) if queue else after
+            if unsure and unsure[-1][0] > best:
+                owner = unsure.pop()[1]
+                if (highest := self._index.highest(owner, after, before, flags)) > after:
+                    heapq.heappush(queue, (-highest, owner))
+            elif best > after:
+                for record in self._matches(heapq.heappop(queue)[1], limit, after, before, flags):
+                    (heapq.heappush if len(found) < limit else heapq.heappushpop)(found, (record[ID], record))
+                after = found[0][0] if len(found) == limit else after
+            else:
+                return [record for _, record in sorted(found, reverse=True)]
             if perf_counter() > slice_ends:
                 await asyncio.sleep(0)
                 slice_ends = perf_counter() + SLICE_S
-        return [record for _, record in sorted(found, reverse=True)]
 
-    def _last_id(self, owner: str, flags: int) -> int:
-        """No record of this owner with one of these flags has a higher id."""
-        shelf = self._shelves.get(owner)
-        last_id = shelf.last_id if shelf and shelf.flags & flags else 0
-        for page in self._history.pages.get(owner, ()):
-            if page.flags & flags and page.last_id > last_id:
-                last_id = page.last_id
-        return last_id
+    def _bounds(self, owners: Sequence[str], after: int, before: int, flags: int) -> tuple[Ranks, Ranks]:
+        """A heap of the owners whose newest record is wanted, and the other likely ones, best last."""
+        queue: Ranks = []
+        unsure: Ranks = []
+        shelves, pages = self._shelves, self._history.pages
+        for owner in owners:
+            last_id = present = 0
+            if (shelf := shelves.get(owner)) is not None and shelf.flags & flags:
+                last_id, present = shelf.last_id, shelf.flags
+            for page in pages.get(owner, ()):
+                if page.flags & flags and page.last_id > last_id:
+                    last_id, present = page.last_id, page.flags
+            if last_id <= after:
+                continue
+            if len(owners) == 1 or (last_id < before and not present & ~flags):
+                queue.append((-last_id, owner))
+            else:
+                unsure.append((last_id if last_id < before else before - 1, owner))
+        heapq.heapify(queue)
+        unsure.sort(key=itemgetter(0))
+        return queue, unsure
 
-    def _matches(self, owner: str, floor: Callable[[], int], before: int, flags: int) -> Iterator[Record]:
+    def _matches(self, owner: str, limit: int, after: int, before: int, flags: int) -> list[Record]:
         # Segments are trimmed whole, so what retention hides is cut off here.
         retention = self._retention[class_of(owner)]
         room, oldest = retention.max_records, self._now() - retention.max_age_s
+        found: list[Record] = []
         with self._database.reading() as txn:
             for segment, read in self._parts(txn.cursor(self._database.segments), owner):
-                if segment.flags & flags and segment.first_id < before and segment.last_id > floor():
-                    for record in reversed(_unpack_between(read(), floor(), before)[-room:]):
-                        if floor() < record[ID] < before and record[FLAG] & flags and record[TIME] >= oldest:
-                            yield record
+                if segment.flags & flags and segment.first_id < before and segment.last_id > after:
+                    found += [
+                        record
+                        for record in unpack_all(read())[-room:]
+                        if after < record[ID] < before and record[FLAG] & flags and record[TIME] >= oldest
+                    ]
+                    if len(found) >= limit:
+                        found.sort(key=itemgetter(ID))
+                        del found[:-limit]
+                        after = found[0][ID]
                 room -= segment.records
-                if room <= 0 or (segment.block and segment.last_id <= floor()):
-                    return
+                if room <= 0 or (segment.block and segment.last_id <= after):
+                    break
+        return found
 
     def _parts(self, cursor: Any, owner: str) -> Iterator[tuple[Segment, Callable[[], bytes]]]:
         newest = next(newest_first(cursor, owner), None)
@@ -100,9 +132,4 @@ class Search:
             if page.handed_in is None or newest is None or page.handed_in > newest.block:
                 yield page.segment(), page.data
         for segment in newest_first(cursor, owner):
-            yield segment, lambda: zstandard.decompress(cursor.value())
-
-
-def _unpack_between(data: bytes, after: int, before: int) -> list[Record]:
-    """When only one id can match, a search for its bytes rules out most segments without unpacking."""
-    return [] if before - after == 2 and pack(after + 1) not in data else unpack_all(data)
+            yield segment, lambda: self._decompress(cursor.value())
