@@ -138,6 +138,12 @@ class Appliance:
             owner=owner, outcome=outcome, before=before, limit=limit, detail=True
         )
 
+    async def why(self, name: str) -> dict[str, Any]:
+        """Why a workflow, job or handler has run or not, or where a tag's value came from."""
+        from tagwright.actors.why import explain_named  # Most programs never ask.
+
+        return await explain_named(self.plant, self.definitions, name)
+
 
 class _Watcher(Actor):
     """An actor, so that a callback that raises disturbs nothing else."""

@@ -29,7 +29,7 @@ class Edge(TagCondition):
 class EdgeWatch:
     """Reads an actor's `("update", number, event)` and `("held", serial)` messages for it."""
 
-    __slots__ = ("_actor", "_holds", "_timer", "latest")
+    __slots__ = ("_actor", "_due_at", "_holds", "_timer", "latest")
 
     latest: Event
     """The update behind the last finding."""
@@ -43,6 +43,10 @@ class EdgeWatch:
     def is_holding(self) -> bool:
         """The condition is true, and `forMs` has not passed yet."""
         return self._timer is not None
+
+    def left_s(self) -> float | None:
+        """Of `forMs`, while it is holding."""
+        return max(0, self._due_at - self._actor.clock.monotonic()) if self.is_holding else None
 
     def take(self, message: Message, edge: Edge, *, armed: bool) -> Finding | None:
         """An edge is armed until it has `crossed`, and again once it is `back`. Bad quality is neither."""
@@ -62,6 +66,7 @@ class EdgeWatch:
         if self.is_holding:
             return None
         self._holds += 1
+        self._due_at = self._actor.clock.monotonic() + edge.for_ms / 1000
         self._timer = self._actor.remind(edge.for_ms / 1000, ("held", self._holds))
         return "holding"
 

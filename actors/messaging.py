@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from tagwright.actors.triggers.message_received import MessageReceived
 
 MAX_HOPS = 5
+MAX_UNHEARD = 100
 REQUEST_TIMEOUT_MS = 10_000
 
 
@@ -54,6 +55,8 @@ class Messages:
     def __init__(self, plant: Plant) -> None:
         self._plant = plant
         self._listeners: dict[str, dict[MessageReceived, None]] = {}
+        self.unheard: dict[str, float] = {}
+        """The latest names that were sent with nothing listening, and when."""
 
     def listen(self, name: str, listener: "MessageReceived") -> None:
         self._listeners.setdefault(name, {})[listener] = None
@@ -88,6 +91,11 @@ class Messages:
             raise OutcomeUnknown(f'Message "{name}" timed out: no answer within {timeout_ms:g} ms') from None
 
     def _in_order(self, name: str) -> list["MessageReceived"]:
+        if not self._listeners.get(name):
+            self.unheard.pop(name[:200], None)
+            self.unheard[name[:200]] = self._plant.clock.now()
+            if len(self.unheard) > MAX_UNHEARD:
+                del self.unheard[next(iter(self.unheard))]
         # "handler/..." sorts before "workflow/...", which is the order that requests go by.
         return sorted(
             self._listeners.get(name, ()), key=lambda listener: (listener.workflow.path, listener.path)

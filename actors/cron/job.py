@@ -152,7 +152,7 @@ class JobActor(Actor):
             if run.chain.kind == SCHEDULE:
                 self._jobs.claims.note_unstored()
         try:
-            waiting = self._after_devices(run) if self._awaits_devices(run) else self._start_action(run)
+            waiting = self._after_devices(run) if self.awaits_devices(run) else self._start_action(run)
         except Exception as raised:
             return self._end(run, error_of(raised, self.path))
         if waiting is None:
@@ -166,7 +166,7 @@ class JobActor(Actor):
         run.started, run.began = self.clock.now(), self.clock.monotonic()
         return run.chain.steps(run)
 
-    def _awaits_devices(self, run: JobRun) -> bool:
+    def awaits_devices(self, run: JobRun) -> bool:
         """Just after a start they are not connected yet, and after a power cut a PLC may still be booting."""
         if run.chain.kind == MANUAL or self.clock.monotonic() >= self._jobs.started_at + DEVICES_WAIT_S:
             return False
@@ -177,7 +177,7 @@ class JobActor(Actor):
         )
 
     async def _after_devices(self, run: JobRun) -> None:
-        while self._awaits_devices(run):
+        while self.awaits_devices(run):
             await self.clock.sleep(DEVICES_LOOK_S)
         run.progress.check_cancelled()
         waiting = self._start_action(run)

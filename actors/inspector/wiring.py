@@ -1,4 +1,4 @@
-"""Who sends to whom, as far as the definitions say. What a script or a template computes is not known."""
+"""Who sends to whom, as far as the definitions say. A name that is computed is not known."""
 
 from collections.abc import Callable, Iterable, Iterator
 from time import thread_time
@@ -9,6 +9,7 @@ from tagwright.actors.device import DeviceActor
 from tagwright.actors.inspector.family import children_of, kind_of, parent_of
 from tagwright.actors.inspector.listing import Pacer
 from tagwright.actors.inspector.parts import parts_of
+from tagwright.actors.plant.effects import effects_of
 from tagwright.actors.plant.known import id_from
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.tag import TagActor
@@ -50,6 +51,13 @@ class Wiring:
             return await self._naming(MESSAGE + actor.spec.name)
         return self._running([_source_of(actor.spec) if isinstance(actor, Trigger) else parent_of(actor)])
 
+    async def all_senders(self, actor: Actor) -> list[str]:
+        """However many searches that takes."""
+        while True:
+            searched, found = len(self._targets), await self.senders(actor)
+            if self.is_complete or len(self._targets) == searched:
+                return found
+
     async def receivers(self, actor: Actor) -> list[str]:
         if isinstance(actor, DeviceActor):
             return [*_subscribers(actor.changes), *await self._paths(children_of(actor), bool)]
@@ -82,7 +90,7 @@ class Wiring:
         runners: list[Actor] = [*plant.workflows.values(), *jobs]
         if len(self._targets) > 2 * len(runners):  # Most are of definitions that were deleted.
             self._targets.clear()
-        found, worked_s = [], 0.0
+        found, worked_s = list[str](), 0.0
         async for piece in Pacer(plant).pieces(runners, 200):
             if worked_s > SEARCH_S:
                 self.is_complete = False
@@ -127,13 +135,12 @@ def _named_in(spec: Any) -> Iterator[str]:
         fields = part.__dict__
         if failure_tag := fields.get("failure_tag"):
             yield f"tag/{failure_tag}"
+        for verb, name, *_ in effects_of(part):
+            if name is not None and verb == "call":
+                yield from (f"workflow/{name}", f"workflow/{id_from(name)}")
+            elif name is not None and verb != "read":
+                yield f"tag/{name}" if verb == "write" else MESSAGE + name
         match fields.get("kind"):
-            case "write":
-                yield from (f"tag/{path}" for path in fields.get("values") or [part.path])
-            case "runWorkflow" | "workflow":
-                yield from (f"workflow/{part.workflow}", f"workflow/{id_from(part.workflow)}")
-            case "sendMessage" if not fields.get("to"):
-                yield MESSAGE + part.name
             case "mqttPublish":
                 yield f"device/{part.device}"
             case "piRead" | "piWrite":

@@ -122,6 +122,18 @@ class RunLog:
         detail: bool = False,
     ) -> list[dict[str, Any]]:
         """Of one owner (`workflow/oven-hot`) or of whole classes, newest first."""
+        records = await self.newest_stored(classes, owner=owner, outcome=outcome, before=before, limit=limit)
+        return [shape.shown_record(record, detail=detail) for record in records]
+
+    async def newest_stored(
+        self,
+        classes: tuple[str, ...] = RUNNERS,
+        *,
+        owner: str | None = None,
+        outcome: str | None = None,
+        before: int | None = None,
+        limit: int = 100,
+    ) -> list[Record]:
         flags = OUTCOMES[outcome] if outcome else sum(OUTCOMES.values())
         # Open ones first: one that closes during the search is then found twice, and not never.
         records = {
@@ -136,9 +148,7 @@ class RunLog:
         records |= {
             record[ID]: record for record in await search.newest(owners, limit, before=before, flags=flags)
         }
-        return [
-            shape.shown_record(records[run_id], detail=detail) for run_id in heapq.nlargest(limit, records)
-        ]
+        return [records[run_id] for run_id in heapq.nlargest(limit, records)]
 
     async def one(self, run_id: int, classes: tuple[str, ...] = RUNNERS) -> Mapping[str, Any]:
         search, record = self._store.search, self.find_open(run_id)

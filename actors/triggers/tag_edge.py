@@ -66,6 +66,9 @@ class TagEdge(Watching[TagEdgeSpec]):
             state.armed, state.crossing = False, _Crossing(state, self)
             self.fire(self._watch.latest, state.crossing)
 
+    def left_s(self) -> float | None:
+        return self._watch.left_s()
+
     def describe(self) -> dict[str, Any]:
         return {"armed": self._state.armed, "holding": self._watch.is_holding}
 

@@ -48,8 +48,8 @@ class TagStale(Watching[TagStaleSpec]):
         now, device = self.clock.monotonic(), self.tag.device
         if device is not None and device.spec.confirms_steady_values:
             self._good_at = now if self._is_good else self._good_at
-        elif device is not None:
-            self._good_at = max(self._good_at, self.tag.heard_at)
+        else:
+            self._good_at = self._last_good_at()
         if message[0] == "check":
             self._check(now)
         else:
@@ -66,5 +66,17 @@ class TagStale(Watching[TagStaleSpec]):
             reason = self.tag.sample[4] or f"no new value for {self.spec.for_ms} ms"
             self.fire_with({"path": self.spec.path, "reason": reason})
 
+    def _last_good_at(self) -> float:
+        device = self.tag.device
+        is_heard = device is not None and not device.spec.confirms_steady_values
+        return max(self._good_at, self.tag.heard_at) if is_heard else self._good_at
+
+    def left_s(self) -> float | None:
+        """Until the tag is stale. None while its device vouches for it."""
+        device = self.tag.device
+        if device is not None and device.spec.confirms_steady_values and self._is_good:
+            return None
+        return max(0, self._last_good_at() + self.spec.for_ms / 1000 - self.clock.monotonic())
+
     def describe(self) -> dict[str, Any]:
-        return {"armed": self._reported != self._good_at}
+        return {"armed": self.left_s() is None or self._reported != self._last_good_at()}

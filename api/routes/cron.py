@@ -20,6 +20,7 @@ from tagwright.actors.workflow.calls import find_workflow
 from tagwright.api.answers import Answer, RunPage, RunRecord
 from tagwright.api.definition_routes import add_definition_routes
 from tagwright.api.routes.runs import RunFilter, page_of_runs
+from tagwright.api.routes.why import add_why_route
 from tagwright.api.web import PREFIX, Call, Handler, Routes, Variables
 from tagwright.runtime.errors import Conflict, NotFound, Unavailable
 from tagwright.runtime.messages import EMPTY
@@ -40,6 +41,7 @@ def _then_stored(change: Handler) -> Handler:
     return handle
 
 
+add_why_route(routes, "/jobs/{key}", "jobs")
 add_definition_routes(routes, "/jobs", "jobs", "engineer", pausable=True)
 routes[:] = [
     route if route.method == "GET" else route._replace(handler=_then_stored(route.handler))

@@ -4,6 +4,7 @@ from typing import Any
 
 from tagwright.api.answers import TagState
 from tagwright.api.definition_routes import add_definition_routes
+from tagwright.api.routes.why import add_why_route
 from tagwright.api.web import Call, Routes
 from tagwright.runtime.errors import OutcomeUnknown, Unavailable
 from tagwright.runtime.model import Json, Model
@@ -41,4 +42,5 @@ async def write(call: Call) -> Any:
     return written
 
 
+add_why_route(routes, "/tags/{key:.+}", "tags")
 add_definition_routes(routes, "/tags", "tags", "engineer", key="{key:.+}")

@@ -8,6 +8,7 @@ from tagwright.actors.workflow.calls import find_workflow, run_now
 from tagwright.actors.workflow.trial import try_workflow
 from tagwright.api.answers import RunRecord
 from tagwright.api.definition_routes import add_definition_routes
+from tagwright.api.routes.why import add_why_route
 from tagwright.api.web import Call, Routes, Variables
 from tagwright.runtime.errors import Refusal
 from tagwright.runtime.messages import EMPTY
@@ -69,5 +70,7 @@ async def run(call: Call) -> Any:
     return await run_now(call.plant, call["key"], request.parameters or EMPTY, call.cause, index)
 
 
+add_why_route(routes, "/workflows/{key}", "workflows")
+add_why_route(routes, "/handlers/{key}", "handlers")
 add_definition_routes(routes, "/workflows", "workflows", "engineer", pausable=True)
 add_definition_routes(routes, "/handlers", "handlers", "engineer", pausable=True)
