@@ -55,6 +55,10 @@ async def ask_by_name(call: Call) -> Any:
     return await call.appliance.why(call.query(Question).name)
 
 
+async def why(call: Call, section: str) -> dict[str, Any]:
+    return await explain(call.plant, call.appliance.definitions, section, call["key"])
+
+
 def add_why_route(routes: Routes, one: str, section: str) -> None:
     @routes.add(
         "GET", f"{one}/why", "viewer", answer=Explanation, summary=f"Ask why, of one of the {section}"
@@ -64,4 +68,4 @@ def add_why_route(routes: Routes, one: str, section: str) -> None:
         # A tag's path may itself end so.
         if f"{key}/why" in definitions.entries[section] and key not in definitions.entries[section]:
             return definitions.view(section, f"{key}/why")
-        return await explain(call.plant, definitions, section, key)
+        return await why(call, section)

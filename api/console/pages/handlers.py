@@ -5,6 +5,7 @@ from typing import Any
 from tagwright.api.console.editing import Part, add_editor
 from tagwright.api.console.listing import RECENT_RUNS, add_last_runs, definition, listing
 from tagwright.api.console.page import MenuEntry, Pages, render
+from tagwright.api.routes.why import why
 from tagwright.api.web import Call
 
 pages = Pages(
@@ -29,4 +30,6 @@ async def list_handlers(call: Call) -> Any:
 @pages.get("/handlers/{key}", "viewer")
 async def show_handler(call: Call) -> Any:
     runs = await call.plant.runs.newest(owner=f"handler/{call['key']}", limit=RECENT_RUNS)
-    return render(call, "handler.html", **definition(call, "handlers"), runs=runs)
+    return render(
+        call, "handler.html", **definition(call, "handlers"), runs=runs, why=await why(call, "handlers")
+    )

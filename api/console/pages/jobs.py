@@ -9,6 +9,7 @@ from tagwright.api.console.editing import Part, add_editor
 from tagwright.api.console.listing import RECENT_RUNS, definition, listing
 from tagwright.api.console.page import MenuEntry, Pages, render
 from tagwright.api.routes.cron import trial
+from tagwright.api.routes.why import why
 from tagwright.api.web import Call
 
 pages = Pages(
@@ -47,7 +48,7 @@ async def list_jobs(call: Call) -> Any:
 @pages.get("/jobs/{key}", "viewer")
 async def show_job(call: Call) -> Any:
     runs = await call.plant.runs.newest(owner=f"job/{call['key']}", limit=RECENT_RUNS)
-    return render(call, "job.html", **definition(call, "jobs"), runs=runs)
+    return render(call, "job.html", **definition(call, "jobs"), runs=runs, why=await why(call, "jobs"))
 
 
 @pages.add("POST", "/editor/jobs/trial", "engineer")

@@ -6,6 +6,7 @@ from typing import Any
 from tagwright.api.console.editing import Part, add_editor
 from tagwright.api.console.listing import definition, listing
 from tagwright.api.console.page import MenuEntry, Pages, render
+from tagwright.api.routes.why import why
 from tagwright.api.web import Call
 
 MAX_USERS_SHOWN = 20
@@ -53,5 +54,10 @@ async def show_tag(call: Call) -> Any:
         if use in entry.uses
     ]
     return render(
-        call, "tag.html", **definition(call, "tags"), users=users[:MAX_USERS_SHOWN], user_count=len(users)
+        call,
+        "tag.html",
+        **definition(call, "tags"),
+        users=users[:MAX_USERS_SHOWN],
+        user_count=len(users),
+        why=await why(call, "tags"),
     )

@@ -14,6 +14,7 @@ from tagwright.api.console.listing import (
     one_run,
 )
 from tagwright.api.console.page import MenuEntry, Pages, render
+from tagwright.api.routes.why import why
 from tagwright.api.web import Call
 from tagwright.runtime.model import Model
 
@@ -57,6 +58,7 @@ async def show_workflow(call: Call) -> Any:
         **shown,
         runs=runs,
         run=run,
+        why=await why(call, "workflows"),
         graph=(spec := shown["item"]["spec"]) and Graph(spec, run),
         yaml=as_yaml(as_given(call, "workflows", call["key"])),
     )

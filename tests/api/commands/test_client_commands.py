@@ -1,4 +1,4 @@
-"""`tag`, `runs`, `user` and `token`, against a real service that speaks TLS."""
+"""`tag`, `runs`, `why`, `user` and `token`, against a real service that speaks TLS."""
 
 import json
 import ssl
@@ -73,6 +73,15 @@ def test_a_value_cannot_steer_the_terminal(tagwright):
     lines = tagwright("tag", "list").splitlines()
     assert len(lines) == 4
     assert all(line.isprintable() for line in lines)
+
+
+def test_why_is_asked_of_a_workflow_and_of_a_tag(tagwright):
+    tagwright("tag", "write", "Oven.Temp", "20")
+    assert "so Oven.Temp > 250 is false." in tagwright("why", "Hot")
+    assert tagwright("why", "hot", "--json")["triggers"][0]["armed"] is True
+    tagwright("tag", "write", "Lot #1/name?", "x")
+    assert "It was written by the user admin." in tagwright("why", "Lot #1/name?")
+    assert 'did you mean "hot"' in tagwright("why", "hott", exit_code=2)
 
 
 def test_runs_are_listed_and_shown(tagwright, data):

@@ -114,7 +114,8 @@ async def test_a_tag_s_cause_leads_to_the_run_that_wrote_it(plant):
     await plant.api("PUT", "/tags/Go/value", {"value": 1})
     [run] = await plant.runs("pass-on")
     page = await get(plant, "/tags/Out")
-    assert f"Workflow Pass on , in run {run['id']} User admin" in text_of(page)
+    assert f"written by run {run['id']} of the workflow" in text_of(page)
+    assert "That came from the user admin." in text_of(page)
     assert f'href="/runs/{run["id"]}?workflow=pass-on"' in page
 
 
