@@ -1,5 +1,6 @@
 """A tag compared with a number: what `tagValue`, `tagEdge`, `while` and `waitFor` have in common."""
 
+import math
 import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -7,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PlainValidator
 
 from tagwright.actors.plant.known import reference
-from tagwright.actors.tag import as_number
 from tagwright.runtime.model import Model, as_flag
 
 if TYPE_CHECKING:
@@ -22,6 +22,19 @@ OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
     "<=": operator.le,
 }
 _SPELLINGS = {"≠": "!=", "≥": ">=", "≤": "<=", "==": "="}
+
+
+def as_number(value: Any) -> float | None:
+    """What a condition compares: booleans are 1 and 0, and text such as "42" is its number."""
+    if isinstance(value, (int, float)):
+        return value
+    if isinstance(value, str) and len(value) < 100 and "_" not in value:
+        try:
+            number = int(value) if value.lstrip("-").isdigit() else float(value)
+        except ValueError:
+            return None
+        return number if math.isfinite(number) else None
+    return None
 
 
 def _threshold(given: Any) -> float:

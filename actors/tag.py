@@ -4,10 +4,12 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from tagwright.actors.causes import Cause, described
+from tagwright.actors.condition import as_number
 from tagwright.actors.outage import Outage
 from tagwright.actors.plant.section import Section
 from tagwright.actors.records.shape import pack_sample, sample_variables
 from tagwright.actors.tag_spec import TagSpec
+from tagwright.actors.totals.actor import define_total, total_of
 from tagwright.drivers.point import Quality
 from tagwright.runtime.actor import Actor
 from tagwright.runtime.clock import rfc3339
@@ -23,19 +25,6 @@ if TYPE_CHECKING:
 Sample = tuple[Any, Quality, float, Cause | None, str | None]
 
 UNKNOWN_TO_DEVICES = {"unit", "description", "min", "max"}
-
-
-def as_number(value: Any) -> float | None:
-    """What a condition compares: booleans are 1 and 0, and text such as "42" is its number."""
-    if isinstance(value, (int, float)):
-        return value
-    if isinstance(value, str) and len(value) < 100 and "_" not in value:
-        try:
-            number = int(value) if value.lstrip("-").isdigit() else float(value)
-        except ValueError:
-            return None
-        return number if math.isfinite(number) else None
-    return None
 
 
 class TagActor(Actor):
@@ -79,6 +68,10 @@ class TagActor(Actor):
             if not reads_the_same:
                 self.sample = self._without_value("it has not been read yet")
             self.device.add_tag(self)
+
+    def restore(self, value: Any, quality: Quality, reason: str | None) -> None:
+        """Take a total's stored value, which is no update."""
+        self.sample = (value, quality, self.clock.now(), None, reason)
 
     def _without_value(self, reason: str) -> Sample:
         return (None, "bad", self.clock.now(), None, reason)
@@ -177,6 +170,8 @@ class TagActor(Actor):
     def describe(self) -> dict[str, Any]:
         value, quality, timestamp, cause, reason = self.sample
         status = {"value": value, "quality": quality, "reason": reason, "timestamp": rfc3339(timestamp)}
+        if (total := total_of(self.plant, self._name)) is not None:
+            status["period"] = total.describe()
         return status | {"cause": described(cause), "droppedUpdates": self.updates.dropped}
 
 
@@ -191,6 +186,7 @@ def _apply(plant: "Plant", path: str, spec: TagSpec | None) -> None:
         plant.tags[path].define(spec)
     else:
         plant.tags[path] = plant.supervisor.start(TagActor(plant, spec))
+    define_total(plant, path, plant.tags.get(path))
 
 
 TAGS = Section(
@@ -199,5 +195,5 @@ TAGS = Section(
     "path",
     _apply,
     lambda plant, path: plant.tags[path].describe(),
-    frozenset({"value", "quality", "reason", "timestamp", "cause", "droppedUpdates"}),
+    frozenset({"value", "quality", "reason", "timestamp", "cause", "droppedUpdates", "period"}),
 )

@@ -6,8 +6,10 @@ from typing import Any, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
+from tagwright.actors.cron.schedule import CronText
 from tagwright.actors.expressions import shown
 from tagwright.actors.plant.known import DeviceName, known
+from tagwright.actors.totals.spec import Counter, TimeInStateSpec
 from tagwright.drivers.point import INTEGER_RANGES, PROTOCOL_FIELDS, Point
 from tagwright.runtime.errors import BadField, Refusal
 from tagwright.runtime.messages import freeze
@@ -15,6 +17,7 @@ from tagwright.runtime.model import Json, Plain, as_flag, checked, untyped
 
 FLOATS = ("float", "float32", "float64")
 _DEVICE_ONLY = (*PROTOCOL_FIELDS, "scale", "offset", "deadband")
+TOTAL_FIELDS = ("counter", "time_in_state", "reset_on")
 
 
 def as_typed(value: Any, value_type: str | None) -> Any:
@@ -35,6 +38,12 @@ class TagSpec(Point):
     deadband: float = Field(0, ge=0)
     unit: str = ""
     description: str = ""
+    counter: Counter = None
+    """Makes this tag the total of a machine's counter, through its roll-overs and resets."""
+    time_in_state: TimeInStateSpec | None = None
+    """Makes this tag the seconds for which a condition has held."""
+    reset_on: CronText | None = None
+    """When such a total ends one period and begins the next from 0."""
 
     @field_validator("initial", mode="plain", json_schema_input_type=Any)
     @classmethod
@@ -49,7 +58,9 @@ class TagSpec(Point):
             self._refuse_fields(
                 ("min", "max", "scale", "offset", "deadband"), f"a {self.type} tag is no number"
             )
-        if self.device is None:
+        if self.totalled or self.reset_on:
+            self._check_total()
+        elif self.device is None:
             self._check_memory_tag()
         elif self.initial is not None:
             raise BadField("only memory tags have one: a device tag is bad until it is read", "initial")
@@ -58,6 +69,24 @@ class TagSpec(Point):
             self._refuse_fields(foreign, f"tags of a {device.kind} device have no such key")
             device.check_point(self)
         return self
+
+    def _check_total(self) -> None:
+        if not self.totalled:
+            raise BadField("only a tag with counter or timeInState has periods", "resetOn")
+        if self.counter and self.time_in_state:
+            raise BadField("give either counter or timeInState", "timeInState")
+        if self.totalled == self.path:
+            raise BadField(
+                "a total needs another tag to add up", "counter" if self.counter else "timeInState"
+            )
+        others = (*_DEVICE_ONLY, "device", "type", "initial", "min", "max", "writable")
+        self._refuse_fields(others, "a total is worked out from another tag, and has no such key")
+
+    @property
+    def totalled(self) -> str | None:
+        """The tag that this one adds up, if it is a total."""
+        total = self.counter or self.time_in_state
+        return total.path if total else None
 
     def _check_memory_tag(self) -> None:
         self._refuse_fields(_DEVICE_ONLY, "this needs a device: name the tag's device, or leave it out")
@@ -100,11 +129,12 @@ class TagSpec(Point):
     def acceptor(self, *, bounds: bool = True) -> Callable[[Any], Any]:
         """Gives a value as it will be written, or raises a `Refusal` that says why it will not be."""
         path, convert, writable = self.path, self.converter(), self.writable
+        why_not = "it is a total" if self.totalled else "a device tag needs writable: true"
         low, high = (self.min, self.max) if bounds else (None, None)
 
         def accept(value: Any) -> Any:
             if not writable:
-                raise Refusal(f"{path} is not writable: a device tag needs writable: true")
+                raise Refusal(f"{path} is not writable: {why_not}")
             try:
                 value = convert(value)
             except TypeError as error:

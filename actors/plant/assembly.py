@@ -43,8 +43,7 @@ class Assembly:
         self.spent_pauses = set(stored.pauses)
         """Those that say what the file now says, or whose definition is gone."""
         for name in SECTIONS:
-            for key, data in sorted(stored.definitions[name].items()):
-                self._add(name, key, data)
+            self._add_all(name, stored.definitions[name])
         for row, enabled in stored.pauses.items():
             name, _, key = row.partition("/")
             entry = entries.get(name, {}).get(key)
@@ -52,16 +51,22 @@ class Assembly:
                 self.spent_pauses.remove(row)
                 self._set_enabled(name, key, enabled)
 
-    def _add(self, name: str, key: str, data: Any) -> None:
-        about = f'{SECTIONS[name].noun} "{key}"'
-        if key in self.entries[name]:
-            self.warnings.append(f"The plant file hides the {about} that was made through the API")
-            return
-        try:
-            self._keep(name, key, SECTIONS[name].check(thaw(data), Known(self.specs)))
-        except Invalid as error:
-            self.warnings.append(f"The stored {about} does not fit the plant, and does not run: {error}")
-            self.entries[name][key] = Entry(None, problem=str(error))
+    def _add_all(self, name: str, stored: Mapping[str, Any]) -> None:
+        noun, errors = SECTIONS[name].noun, dict[str, Invalid]()
+        for key in sorted(stored.keys() & self.entries[name].keys()):
+            self.warnings.append(f'The plant file hides the {noun} "{key}" that was made through the API')
+        waiting = sorted(stored.keys() - self.entries[name].keys())
+        while waiting:  # More than once, since a total may come before its source.
+            errors = {}
+            for key in waiting:
+                try:
+                    self._keep(name, key, SECTIONS[name].check(thaw(stored[key]), Known(self.specs)))
+                except Invalid as error:
+                    errors[key] = error
+            waiting = list(errors) if len(errors) < len(waiting) else []
+        for key, why in errors.items():
+            self.warnings.append(f'The stored {noun} "{key}" does not fit the plant, and does not run: {why}')
+            self.entries[name][key] = Entry(None, problem=str(why))
 
     def _set_enabled(self, name: str, key: str, enabled: bool) -> None:
         try:

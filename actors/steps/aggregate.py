@@ -6,9 +6,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from tagwright.actors.condition import as_number
 from tagwright.actors.expressions import compile_value, shown
 from tagwright.actors.steps.step import As, StepSpec, Value
-from tagwright.actors.tag import as_number
 from tagwright.actors.window import MAX_VALUES, Window, WindowShape
 from tagwright.actors.workflow.run import Run, Step, Stopped
 from tagwright.actors.workflow.scope import Scope

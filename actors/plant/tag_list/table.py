@@ -13,13 +13,14 @@ from typing import NamedTuple
 from tagwright.actors.plant.document import MAX_FILE_BYTES
 from tagwright.actors.plant.problems import Invalid, Origin, Problem
 from tagwright.actors.suggestions import nearest
-from tagwright.actors.tag_spec import TagSpec
+from tagwright.actors.tag_spec import TOTAL_FIELDS, TagSpec
 
 MAX_TITLE_LINES = 100
 MAX_HEADER_CHARACTERS = 20_000
 
 _FIRST = ("path", "device", "address", "field", "type")
-FIELDS = tuple(dict.fromkeys([*_FIRST, *(str(field.alias) for field in TagSpec.model_fields.values())]))
+_COLUMNS = [str(field.alias) for name, field in TagSpec.model_fields.items() if name not in TOTAL_FIELDS]
+FIELDS = tuple(dict.fromkeys([*_FIRST, *_COLUMNS]))
 _NOTES = ("comment", "comments", "note", "notes", "remark", "remarks")
 _OTHER_NAMES = {
     "path": ("tag", "name", "tagname", "tagpath"),

@@ -23,6 +23,7 @@ add_editor(
         "Without a device it is a memory tag, kept across restarts.",
     ),
     Part("Limits and scaling", "min max scale offset deadband"),
+    Part("A total of another tag", "counter timeInState resetOn"),
     Part("Protocol details", "*"),
 )
 
