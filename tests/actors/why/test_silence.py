@@ -326,6 +326,7 @@ async def test_a_value_is_followed_back_to_its_device(plant, plc):
     ]
     assert [part for part, text in zip(expected, sentences, strict=True) if part not in text] == []
     assert (await said(plant, "Temp"))["source"] == "It was reported by the device plc."
+    await report(plant, plc, 200)
     await plant.restart()
     assert (await plant.appliance.why("Out"))["sentences"][1:] == sentences[1:]
 
