@@ -129,3 +129,20 @@ jobs:
   - name: Slow down for cleaning
     schedule: 30 21 * * 6
     action: {kind: write, path: Oven.BeltSpeed, value: 2}
+
+alarms:
+  - name: Oven running hot
+    description: Crusts darken above 248 °C.
+    severity: high
+    path: Oven.Temp
+    operator: ">"
+    threshold: 248
+    forMs: 1000
+    hysteresis: 6
+    remindEveryMs: 15000
+    onRaise:
+      - {kind: log, message: "{{ 'Reminder: the' if reminder else 'The' }} oven is at {{ value | round(1) }} °C"}
+    onClear:
+      - {kind: log, message: The oven is back in range}
+
+  - {name: Packer jammed, path: Packer.Jammed, threshold: 1, forMs: 2000}

@@ -60,7 +60,7 @@ class Metrics:
         yield Figure("definitions", "Definitions, by section", definitions, "section")
         yield Figure("device_online", "Whether a device is connected", named, "device")
         yield Figure("devices_offline", "Devices that are not connected", len(online) - sum(online.values()))
-        yield Figure("records_total", "Run records and audit entries", records)
+        yield Figure("records_total", "Run records, audit entries and changes of alarms", records)
         yield Figure("runs_failed_total", "Runs that failed", dict(self._failed))
         yield Figure("runs_waiting", "Runs that wait for a delay, a device, a script or a reply", running)
         yield Figure(

@@ -86,8 +86,7 @@ class Notices(Ticket):
 
     def _is_worth_waiting_for(self, device: DeviceActor) -> bool:
         """Just after a start, a step would fail on a device that is only a moment from being ready."""
-        is_unread = device.online and device.tags and not device.has_reported
-        return device.online is None or bool(is_unread and self._is_from_before)
+        return device.online is None or (self._is_from_before and device.online and not device.has_reported)
 
     def on_halt(self) -> None:
         """The actor's tasks have been cancelled."""

@@ -17,7 +17,7 @@ def first_example(page, language):
     return re.search(rf"```{language}\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)[1]
 
 
-@pytest.mark.parametrize("page", ["plant-files.md", "tags.md"])
+@pytest.mark.parametrize("page", ["plant-files.md", "tags.md", "alarms.md"])
 def test_the_plant_on_a_page_is_valid(page, tmp_path):
     (tmp_path / "plant.yaml").write_text(first_example(page, "yaml"), encoding="utf-8")
     assert "Oven.Temp" in load_plant(tmp_path).entries["tags"]

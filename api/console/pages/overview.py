@@ -4,6 +4,7 @@ import heapq
 from datetime import datetime
 from typing import Any
 
+from tagwright.actors.alarm.section import needing_attention
 from tagwright.api.changes import status_of
 from tagwright.api.console.activity import Activity
 from tagwright.api.console.page import MenuEntry, Pages, render
@@ -36,6 +37,8 @@ async def overview(call: Call) -> Any:
         bars=bars,
         top=_round_up(max(max(counts.runs, counts.failed) for _, counts in bars)),
         failing=await activity.failing(SHOWN),
+        standing=needing_attention(plant),
+        shown=SHOWN,
         stuck=_stuck(call)[:SHOWN],
         runs=await plant.runs.newest(limit=SHOWN),
     )

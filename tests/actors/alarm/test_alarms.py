@@ -15,6 +15,7 @@ either_stop = pytest.mark.parametrize("crash", [False, True])
 
 @pytest.fixture(autouse=True)
 def cold(plc):
+    plc.set("Valve", False)
     plc.set("Temp", 0)
 
 
@@ -141,7 +142,7 @@ async def test_steps_from_before_a_crash_wait_for_the_first_readings(plant, plc)
     reading = log("{{ tag('Temp') }}")
     await plant.start(plant_with(alarm(on_raise=f"{reading}, {delay(9)}")))
     await plant.write("In", 11)
-    plc.values.clear()
+    del plc.values["Temp"]
     await plant.restart(crash=True)
     await plant.advance(1)
     plc.set("Temp", 7)

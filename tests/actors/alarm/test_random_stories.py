@@ -59,6 +59,7 @@ async def test_the_alarm_follows_the_model(plant, plc, seed):
         return plant_with(alarm(f"{more}, description: d{chance.random()}", path="Temp", on_raise=steps))
 
     plc.set("Temp", 0)
+    plc.set("Valve", False)
     await plant.start(text())
     for _ in range(70):
         [event] = chance.choices(["read", "wait", "acknowledge", "reload", "restart"], [10, 12, 2, 1, 2])

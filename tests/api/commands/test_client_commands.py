@@ -1,4 +1,4 @@
-"""`tag`, `runs`, `why`, `user` and `token`, against a real service that speaks TLS."""
+"""`tag`, `runs`, `why`, `alarms`, `user` and `token`, against a real service that speaks TLS."""
 
 import json
 import ssl
@@ -25,6 +25,8 @@ workflows:
   - name: Hot
     triggers: [{kind: tagValue, path: Oven.Temp, operator: ">", threshold: 250}]
     steps: [{kind: log, message: "At {{ value }}"}, {kind: write, path: Oven.Fan, value: true}]
+alarms:
+  - {name: Frozen, path: Oven.Temp, operator: "<", threshold: -40}
 """
 
 
@@ -172,3 +174,13 @@ def test_a_certificate_that_cannot_work_is_refused(tmp_path, certificate, key, w
         Tls().secure("0.0.0.0", tmp_path / name)
     with pytest.raises(Refusal, match=words):
         Tls(certificate=tmp_path / certificate, key=tmp_path / key).secure("127.0.0.1", tmp_path)
+
+
+def test_alarms_are_listed_and_acknowledged(tagwright):
+    assert "no such alarms" in tagwright("alarms", "--attention")
+    tagwright("tag", "write", "Oven.Temp", "-45")
+    assert "active, unacknowledged" in tagwright("alarms")
+    assert "acknowledged by admin" in tagwright("alarms", "ack", "frozen", "--comment", "Seen")
+    assert tagwright("alarms", "--json", "list")["alarms"][0]["acknowledged"] is True
+    assert "Seen" in tagwright("alarms", "journal", "frozen")
+    assert 'did you mean "frozen"' in tagwright("alarms", "ack", "frozn", exit_code=2)

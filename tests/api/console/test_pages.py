@@ -30,10 +30,13 @@ handlers:
 jobs:
   - {name: Nightly, schedule: 0 3 * * *, action: {kind: workflow, workflow: pass-on}}
   - {name: Reset, schedule: 0 4 * * *, action: {kind: write, path: Nowhere, value: 0}}
+alarms:
+  - {name: Going, path: Go, operator: ">", onRaise: [{kind: log, message: up}]}
 """
 STORED = {
     "/tags": {"path": "Own", "type": "int"},
     "/workflows": {"name": "Own", "triggers": [{"kind": "tagChange", "path": "Go"}]},
+    "/alarms": {"name": "Own", "path": "Go"},
     "/cron/jobs": {"name": "Own", "schedule": "@daily", "action": {"kind": "script", "script": "return 1"}},
 }
 
@@ -93,7 +96,7 @@ async def test_an_empty_plant_says_what_each_list_is_for(plant):
     await plant.start("name: New site")
     pages = await crawl(plant, "admin")
     assert "Connect a device" in pages["/"]
-    for section in ("tags", "devices", "workflows", "handlers", "jobs"):
+    for section in ("tags", "devices", "workflows", "handlers", "jobs", "alarms"):
         assert f"No {section} yet" in pages[f"/{section}"]
         assert f"/new/{section}" in pages
 
@@ -103,10 +106,11 @@ async def test_definitions_that_no_longer_fit_are_shown_and_can_be_mended(plant)
     await plant.api("POST", "/workflows", STORED["/workflows"])
     await plant.api("POST", "/tags", {"path": "Own", "device": "plc", "address": "own"})
     await plant.api("POST", "/cron/jobs", STORED["/cron/jobs"] | {"failureTag": "Out"})
+    await plant.api("POST", "/alarms", STORED["/alarms"])
     await plant.restart("name: Emptied")
     pages = await crawl(plant, "admin")
     assert 'there is no tag "Go"' in text_of(pages["/"])
-    assert {"/edit/workflows/own", "/edit/tags/Own", "/edit/jobs/own"} <= pages.keys()
+    assert {"/edit/workflows/own", "/edit/tags/Own", "/edit/jobs/own", "/edit/alarms/own"} <= pages.keys()
 
 
 async def test_a_tag_s_cause_leads_to_the_run_that_wrote_it(plant):
