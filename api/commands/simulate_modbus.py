@@ -22,7 +22,8 @@ def modbus(
         typer.Argument(
             metavar="[ADDRESS[,TYPE[,ORDER]]=VALUE]...",
             help="Such as 00001=true, 40003=812 or 40001,float32,CDAB=21.5. "
-            "40001,float32=20..300 goes up and down between the two, once a minute.",
+            "40001,float32=20..300 goes up and down between the two, once a minute. "
+            "40001=65000.. counts up ten times a second, and rolls over.",
         ),
     ] = None,
     listen: Annotated[str, typer.Option(metavar="HOST:PORT")] = "127.0.0.1:5020",
@@ -44,24 +45,27 @@ def modbus(
             step = 0
             while not stop.is_set():
                 for ramp in ramps:
-                    ramp(1 - abs(2 * step / RAMP_STEPS - 1))
-                step = (step + 1) % RAMP_STEPS
+                    ramp(step)
+                step += 1
                 await asyncio.sleep(RAMP_STEP_S)
 
     with reporting():
         asyncio.run(serve(ModbusSimulator(rtu=rtu)))
 
 
-def _preset(plc: "ModbusSimulator", text: str) -> Callable[[float], None] | None:
-    """Store a value. For a range, gives the function that moves it to a fraction of the way."""
+def _preset(plc: "ModbusSimulator", text: str) -> Callable[[int], None] | None:
+    """Store a value. For a range, gives the function that moves it to where it is after so many steps."""
     from pydantic import ValidationError
 
+    from tagwright.drivers.point import INTEGER_RANGES
     from tagwright.runtime.model import Plain, untyped
 
     place, equals, typed = text.partition("=")
     address, *encoding = place.split(",")
     is_text = encoding[:1] == ["string"]
     ends: list[Any] = [typed] if is_text else [untyped(Plain(end)) for end in typed.split("..", 1)]
+    if counts_up := ends[1:] == [""]:
+        del ends[1]
     size: dict[str, Any] = {"length": len(typed.encode())} if is_text else {}
     try:
         if not equals or len(encoding) > 2:
@@ -72,12 +76,19 @@ def _preset(plc: "ModbusSimulator", text: str) -> Callable[[float], None] | None
         raise Refusal(f"{text}: {error.errors()[0]['msg']}") from None
     except (Refusal, ValueError) as error:
         raise Refusal(f"{text}: {error}") from None
+    if counts_up:
+        limits = INTEGER_RANGES.get(encoding[0] if encoding else "uint16")
+        if limits is None or type(plc.get(address, *encoding)) is not int:
+            raise Refusal(f"{text}: only a whole number in registers can count up")
+        least, span = limits[0], limits[1] - limits[0] + 1
+        return lambda step: plc.set(address, (ends[0] + step - least) % span + least, *encoding)
     if len(ends) == 1:
         return None
     low, high = ends
     is_whole = not isinstance(plc.get(address, *encoding), float)
 
-    def move(fraction: float) -> None:
+    def move(step: int) -> None:
+        fraction = 1 - abs(2 * (step % RAMP_STEPS) / RAMP_STEPS - 1)
         exact = Fraction(low) + (Fraction(high) - Fraction(low)) * Fraction(fraction)
         plc.set(address, round(exact) if is_whole else float(exact), *encoding)
 

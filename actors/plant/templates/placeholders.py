@@ -5,6 +5,7 @@ import operator
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -12,12 +13,13 @@ from tagwright.actors.suggestions import nearest
 from tagwright.runtime.model import Plain
 
 Values = Mapping[str, Any]
+Number = int | Decimal
 
-_CANDIDATE = re.compile(r"<(?! )([\w ()+*/%-]{1,100})(?<! )(?::0([1-9]))?>")
-_OPERAND = re.compile(r"\w+")
-_WHOLE = re.compile(r"-?[0-9]{1,20}|0x[0-9a-fA-F]{1,16}")
+_CANDIDATE = re.compile(r"<(?! )([\w .()+*/%-]{1,100})(?<! )(?::0([1-9]))?>")
+_OPERAND = re.compile(r"[0-9]+\.[0-9]+|\w+")
+_NUMBER = re.compile(r"-?[0-9]{1,20}(\.[0-9]{1,20})?|0x[0-9a-fA-F]{1,16}")
 _CLOSING_MARKUP = re.compile(r"</([\w-]+)>")
-_OPERATORS: dict[type, Callable[[int, int], int]] = {
+_OPERATORS: dict[type, Callable[[Number, Number], Number]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
@@ -30,29 +32,30 @@ _OPERATORS: dict[type, Callable[[int, int], int]] = {
 class Placeholder:
     typed: str
     operands: tuple[str, ...]
-    calculate: Callable[[list[int]], int]
+    calculate: Callable[[list[Number]], Number]
     width: int
 
     @property
     def names(self) -> list[str]:
-        return [operand for operand in self.operands if not _WHOLE.fullmatch(operand)]
+        return [operand for operand in self.operands if not _NUMBER.fullmatch(operand)]
 
     def value(self, values: Values) -> Any:
         """A lone name gives what the instance gave. Raises `ValueError`."""
         if len(self.operands) == 1 and not self.width:
             return values[self.operands[0]]
-        numbers, width = [], self.width
+        numbers, width = list[Number](), self.width
         for operand in self.operands:
             text = values.get(operand, operand)
-            if not isinstance(text, str) or not _WHOLE.fullmatch(text):
-                raise ValueError(f'{self.typed} needs whole numbers, and {operand} is "{str(text)[:60]}"')
-            numbers.append(int(text, 16 if "x" in text else 10))
+            if not isinstance(text, str) or not _NUMBER.fullmatch(text):
+                raise ValueError(f'{self.typed} needs numbers, and {operand} is "{str(text)[:60]}"')
+            numbers.append(Decimal(text) if "." in text else int(text, 16 if "x" in text else 10))
             if text[0] == "0" and text.isdigit() and not self.width:
                 width = max(width, len(text))  # The zeros of coil 00001 say which table it is in.
         try:
-            return Plain(str(self.calculate(numbers)).zfill(width))
-        except ZeroDivisionError:
-            raise ValueError(f"{self.typed} divides by zero") from None
+            result = self.calculate(numbers)
+        except ArithmeticError:
+            raise ValueError(f"{self.typed} is too large, or divides by zero") from None
+        return Plain((str(result) if isinstance(result, int) else f"{result.normalize():f}").zfill(width))
 
     def text(self, values: Values) -> str:
         if not isinstance(value := self.value(values), str):
@@ -75,7 +78,7 @@ def _placeholder(typed: str, inside: str, width: str | None) -> Placeholder | No
     return Placeholder(typed, tuple(operands), calculate, int(width or 0))
 
 
-def _calculation(node: ast.expr) -> Callable[[list[int]], int]:
+def _calculation(node: ast.expr) -> Callable[[list[Number]], Number]:
     if isinstance(node, ast.Name):
         return operator.itemgetter(int(node.id[1:]))
     if not isinstance(node, ast.BinOp) or type(node.op) not in _OPERATORS:
@@ -99,7 +102,7 @@ def split(text: str, parameters: Collection[str], *, is_name: bool) -> list[str 
         if placeholder is None:
             if len(unknown) == len(names) or not (is_name or found[0] == text):
                 continue
-            mistake = f"{found[0]} cannot be worked out: use whole numbers, + - * // % and brackets"
+            mistake = f"{found[0]} cannot be worked out: use numbers, + - * // % and brackets"
         elif unknown:
             if found[1] in markup:
                 continue

@@ -65,7 +65,7 @@ def test_the_manuals_plant_makes_forty_ovens(load):
 
 def test_the_manuals_placeholders_and_errors_are_the_real_ones(load, errors):
     rows = re.findall(r"^\| `(.*<.*)` \| `(.*)` \|", MANUAL, re.MULTILINE)
-    assert len(rows) == 6
+    assert len(rows) == 7
     for typed, filled in rows:
         assert load(one_tag(f"description: '{typed}'"))["T"].description == filled
     for right, wrong in ((".Temp, operator", ".Tmp, operator"), ("limit: 180", "limt: 180")):
@@ -107,6 +107,7 @@ def test_a_value_stays_text(load, text):
         "x<id && y>2",
         "<b>bold</b><br><td>",
         "<ids>1</ids>",
+        "<id.example.org> <...> if (i<id.length>0)",
         "v<<16>>16, v<<n>>n",
         "Ada <ada@example.org>",
         "a <class> b <a href> <1>",
