@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from tagwright.actors.condition import as_number
 from tagwright.actors.cron.words import in_words
 from tagwright.actors.inspector.diagnoses import counted
 from tagwright.actors.inspector.wiring import Wiring
@@ -11,7 +12,6 @@ from tagwright.actors.plant.known import id_from
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.records import shape
 from tagwright.actors.suggestions import nearest
-from tagwright.actors.tag import as_number
 from tagwright.actors.triggers.trigger import Trigger
 from tagwright.actors.triggers.watching import Watching
 from tagwright.actors.why.finding import Finding, at, listed, of_actor, of_offline, sentence, value_of
