@@ -14,7 +14,7 @@ from tagwright.actors.why.runners import explain_runner
 from tagwright.runtime.errors import Conflict, NotFound
 from tagwright.runtime.messages import thaw
 
-EXPLAINED = ("workflows", "jobs", "handlers", "tags")
+EXPLAINED = ("workflows", "jobs", "handlers", "alarms", "tags")
 
 
 async def explain(plant: Plant, definitions: Definitions, section: str, key: str) -> dict[str, Any]:
@@ -26,7 +26,7 @@ async def explain(plant: Plant, definitions: Definitions, section: str, key: str
 
 
 async def explain_named(plant: Plant, definitions: Definitions, name: str) -> dict[str, Any]:
-    """By id, path or name, or as `workflow/ID`, `job/ID`, `handler/ID` or `tag/PATH`."""
+    """By id, path or name, or as `workflow/ID`, `job/ID`, `handler/ID`, `alarm/ID` or `tag/PATH`."""
     entries, (kind, _, rest) = definitions.entries, name.partition("/")
     found = [(section, name) for section in EXPLAINED if name in entries[section]]
     if f"{kind}s" in EXPLAINED and rest in entries[f"{kind}s"]:
@@ -42,7 +42,7 @@ async def explain_named(plant: Plant, definitions: Definitions, name: str) -> di
     ]
     if not found:
         guess = nearest(name, chain.from_iterable(entries[section] for section in EXPLAINED))
-        raise NotFound(f'there is no workflow, job, handler or tag "{name}"{guess}')
+        raise NotFound(f'there is no workflow, job, handler, alarm or tag "{name}"{guess}')
     if len(found) > 1:
         choices = " or ".join(f"{SECTIONS[section].noun}/{key}" for section, key in found[:10])
         raise Conflict(f'several things are called "{name}": ask for {choices}')

@@ -21,7 +21,6 @@ _SOURCES = {
     "failure": 'a failed run of "{}"',
     "pi": "the PI stream {}",
     "peer": 'the paired appliance "{}"',
-    "alarm": 'the alarm "{}"',
     "backfill": "PI's archive, read to fill a gap",
     "network": "a check of the network",
     "startup": "the start of the service",
@@ -81,7 +80,7 @@ def _occasion(run: Mapping[str, Any]) -> Iterator[str]:
     if run["requestedBy"] is not None or run["trigger"] == "manual":
         yield "on request"
     else:
-        yield f"on its {run['trigger']}" + (" trigger" if "job" not in run else "")
+        yield f"on its {run['trigger']}" + (" trigger" if run.keys().isdisjoint(("job", "alarm")) else "")
         if isinstance(given, dict) and run["trigger"] in ("tagValue", "tagChange", "tagEdge"):
             yield f", when {given['path']} went from {shown(given['previous'])} to {shown(given['value'])}"
         elif isinstance(given, dict) and run["trigger"] == "piWebApi":

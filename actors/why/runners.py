@@ -1,8 +1,9 @@
-"""Why a workflow, handler or job is running or silent."""
+"""Why a workflow, handler, job or alarm is running or silent."""
 
 from collections.abc import Iterator
 from typing import Any
 
+from tagwright.actors.alarm.actor import AlarmActor
 from tagwright.actors.cron.job import JobActor
 from tagwright.actors.cron.jobs import Jobs
 from tagwright.actors.cron.schedule import parse
@@ -16,6 +17,7 @@ from tagwright.actors.plant.section import Entry
 from tagwright.actors.plant.sections import SECTIONS
 from tagwright.actors.records import shape
 from tagwright.actors.steps.step import StepSpec
+from tagwright.actors.why.alarms import of_alarm
 from tagwright.actors.why.finding import Finding, at, of_actor, of_offline, sentence
 from tagwright.actors.why.history import RECORDS_READ, counts_of, of_history
 from tagwright.actors.why.triggers import explain_trigger
@@ -34,6 +36,9 @@ async def explain_runner(plant: Plant, section: str, key: str, entry: Entry) -> 
     if section == "jobs" and (job := plant.service(Jobs).actors.get(key)) is not None:
         findings += _of_job(job)
         due.append(job.describe()["nextRunAt"] if job.mailbox.state == "running" else None)
+    elif isinstance(alarm := plant.workflows.get(owner), AlarmActor):
+        findings += of_alarm(alarm)
+        due.append(alarm.describe()["nextReminderAt"])
     elif (workflow := plant.workflows.get(owner)) is not None and (spec := workflow.spec) is not None:
         findings += _of_workflow(workflow)
         for index in range(min(len(spec.triggers), MAX_TRIGGERS)):
@@ -55,10 +60,11 @@ def _of_definition(plant: Plant, section: str, key: str, entry: Entry) -> Iterat
             "broken", sentence(f"It no longer fits the plant, and does not run: {entry.problem}"), "bad"
         )
     elif not entry.spec.enabled:
+        effect = "it neither watches nor reminds" if section == "alarms" else "it runs only by hand"
         if entry.origin is not None and stored_pauses(plant.store).get(f"{section}/{key}") is None:
-            yield Finding("disabled", f"It is disabled at {entry.origin}, so it runs only by hand.", "warn")
+            yield Finding("disabled", f"It is disabled at {entry.origin}, so {effect}.", "warn")
         else:
-            yield Finding("paused", "It is paused, so it runs only by hand until it is resumed.", "warn")
+            yield Finding("paused", f"It is paused, so {effect} until it is resumed.", "warn")
     if plant.stopping:
         yield Finding("stopping", "The service is stopping, and takes no more events.", "warn")
 

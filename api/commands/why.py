@@ -15,7 +15,7 @@ def _show(heading: str, findings: list[dict[str, Any]]) -> None:
 
 
 def why(
-    name: Annotated[str, typer.Argument(help="A workflow, job or handler by its id or name, or a tag.")],
+    name: Annotated[str, typer.Argument(help="A workflow, job, handler or alarm, or a tag.")],
     data: Data = DEFAULT_DATA,
     json_output: AsJson = False,
 ) -> None:

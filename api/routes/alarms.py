@@ -10,6 +10,7 @@ from tagwright.actors.alarm.section import acknowledge
 from tagwright.actors.alarm.spec import Severity
 from tagwright.api.answers import Answer, Definition
 from tagwright.api.definition_routes import add_definition_routes
+from tagwright.api.routes.why import add_why_route
 from tagwright.api.web import Call, NumberedPage, Routes, numbered_page
 from tagwright.runtime.model import Model
 
@@ -54,4 +55,5 @@ async def read_journal(call: Call) -> Any:
     return numbered_page("entries", entries, asked.limit)
 
 
+add_why_route(routes, "/alarms/{key}", "alarms")
 add_definition_routes(routes, "/alarms", "alarms", "engineer", pausable=True)

@@ -49,7 +49,7 @@ class Question(Model):
 
 
 @routes.add(
-    "GET", "/why", "viewer", answer=Explanation, summary="Ask why, of a workflow, job, handler or tag"
+    "GET", "/why", "viewer", answer=Explanation, summary="Ask why, of a workflow, job, handler, alarm or tag"
 )
 async def ask_by_name(call: Call) -> Any:
     return await call.appliance.why(call.query(Question).name)

@@ -8,6 +8,7 @@ from tagwright.api.console.editing import Part, add_editor
 from tagwright.api.console.listing import RECENT_RUNS, definition, listing
 from tagwright.api.console.page import MenuEntry, Pages, render
 from tagwright.api.routes.alarms import JournalFilter
+from tagwright.api.routes.why import why
 from tagwright.api.web import Call, numbered_page
 
 ROWS, RECENT_CHANGES = 50, 10
@@ -48,7 +49,8 @@ async def list_alarms(call: Call) -> Any:
 async def show_alarm(call: Call) -> Any:
     runs = await call.plant.runs.newest(owner=f"alarm/{call['key']}", limit=RECENT_RUNS)
     entries = await journal.newest(call.plant, call["key"][:100], RECENT_CHANGES)
-    return render(call, "alarm.html", **definition(call, "alarms"), runs=runs, entries=entries)
+    item = definition(call, "alarms")
+    return render(call, "alarm.html", **item, runs=runs, entries=entries, why=await why(call, "alarms"))
 
 
 @pages.get("/alarm-journal", "viewer")

@@ -258,6 +258,22 @@ async def test_it_is_exported_counted_and_sent_as_an_event(plant):
     assert (await plant.api("GET", "/plant"))["alarms"] == [yaml.safe_load(alarm("severity: high"))]
 
 
+async def test_why_follows_its_life(plant):
+    async def why():
+        return " ".join((await plant.api("GET", "/alarms/hot/why"))["sentences"])
+
+    await plant.start(plant_with(alarm(f"{EVERY_MINUTE}, forMs: 5000, hysteresis: 2")))
+    assert "never been raised. In is 0, so In > 10 is false" in await why()
+    await plant.write("In", 11)
+    assert "stays true for another 5 s" in await why()
+    await plant.advance(5)
+    assert "(in 60 s). It clears when In <= 8: it is 11 now" in await why()
+    await plant.api("POST", "/alarms/hot/ack")
+    await plant.api("POST", "/alarms/hot/pause")
+    assert "neither watches nor reminds" in await why()
+    assert "Acknowledged by admin" in await why()
+
+
 @pytest.mark.parametrize(
     ("definition", "problem"),
     [
