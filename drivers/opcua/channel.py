@@ -7,7 +7,6 @@ and its publish loop hides failures. So `Client.connect` is never called, only t
 import asyncio
 import logging
 import os
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,6 +17,7 @@ from asyncua.common.utils import Buffer
 from cryptography.exceptions import InvalidSignature
 
 from tagwright.drivers.driver import Offline
+from tagwright.drivers.opcua.decoding import MALFORMED
 from tagwright.drivers.opcua.protocol import ua
 from tagwright.drivers.opcua.status import describe_status, status_name
 
@@ -83,7 +83,7 @@ class Channel(Client):
             raise Offline(f"cannot reach {where}: {cause}") from None
         except InvalidSignature:
             raise Offline(f"{where} does not hold the key of the certificate that it shows") from None
-        except (ua.UaError, ValueError, struct.error, AssertionError, RecursionError) as error:
+        except MALFORMED as error:
             raise Offline(
                 f"the answer of {where} cannot be used: {str(error) or type(error).__name__}"
             ) from None

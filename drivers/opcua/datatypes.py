@@ -3,7 +3,6 @@
 import dataclasses
 import math
 import re
-import struct
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from asyncua.common.utils import Buffer
 from asyncua.ua.uatypes import VariantType as Type
 
 from tagwright.drivers.opcua.decoding import (
+    MALFORMED,
     NO_VALUE,
     READERS,
     Packed,
@@ -122,7 +122,7 @@ class DataTypes:
                 await self._learn_encoding(new.args[0], node)
             except Refusal as refusal:
                 return Unusable(str(refusal))
-            except (ua.UaError, ValueError, struct.error, RecursionError):
+            except MALFORMED:
                 return Unusable(f"the structure does not match the server's description of it{_ADVICE}")
 
     def _opened(self, value: Any) -> Any:

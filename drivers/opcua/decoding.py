@@ -26,6 +26,8 @@ NUMBER_FORMATS = {
     Type.UInt32: "I", Type.Int64: "q", Type.UInt64: "Q", Type.Float: "f", Type.Double: "d",
 }  # fmt: skip
 MAX_ELEMENTS = 1 << 20
+# What decoding raises for bytes that are cut short or make no sense. asyncua has no one class for that.
+MALFORMED = (ua.UaError, ValueError, TypeError, OverflowError, struct.error, AssertionError, RecursionError)
 _FLOAT = Type.Float.value
 
 read_int32: Callable[[Buffer], int] = Primitives.Int32.unpack

@@ -9,7 +9,7 @@ from tagwright.drivers.pi.errors import Rejected, Trouble
 from tagwright.drivers.pi.position import Page, Position, page_of, page_size
 from tagwright.drivers.pi.replies import items_of
 from tagwright.drivers.pi.updates import escaped, look_up
-from tagwright.drivers.pi.values import Value, decode, ticks_at, ticks_of, timestamp_of
+from tagwright.drivers.pi.values import Value, decode, text_of, ticks_at, ticks_of, timestamp_of
 from tagwright.runtime.errors import OutcomeUnknown, Refusal
 
 PAGE_VALUES = 1000
@@ -98,7 +98,7 @@ class Archive:
     ) -> dict[str, Value]:
         query = [("startTime", start), ("endTime", end), ("calculationBasis", basis)]
         body = await self._get("read", web_id, "summary", query + [("summaryType", name) for name in types])
-        return {str(item.get("Type")): decode(item.get("Value")) for item in items_of(body)}
+        return {text_of(item.get("Type")): decode(item.get("Value")) for item in items_of(body)}
 
     async def write(self, web_id: str, value: Any, time: str | None = None, option: str = "Replace") -> bool:
         """Tells whether PI has only buffered it so far. With no time, PI stamps it by its own clock."""

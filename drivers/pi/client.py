@@ -187,7 +187,7 @@ def _is_exposed(url: str) -> bool:
 def _moment(http_date: str | None) -> float | None:
     try:
         return parsedate_to_datetime(http_date or "").timestamp()
-    except ValueError:
+    except (ValueError, OverflowError):
         return None
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from tagwright.drivers.pi.errors import TOO_MANY_REQUESTS, UNAUTHORIZED, Rejected, Trouble
-from tagwright.drivers.pi.values import Value, decode
+from tagwright.drivers.pi.values import Value, decode, text_of
 from tagwright.runtime.errors import Refusal
 
 MAX_ERROR_LENGTH = 300
@@ -51,7 +51,7 @@ def body_of(status: int, content: bytes) -> Mapping[str, Any]:
 def _said(what: str, error: Any) -> str:
     texts = (error.get("Errors") or error.get("Message")) if isinstance(error, dict) else None
     text = " ".join(map(str, texts)) if isinstance(texts, list) else str(texts or "")
-    printable = " ".join(text[:MAX_ERROR_LENGTH].encode(errors="replace").decode().split())
+    printable = " ".join(text_of(text[:MAX_ERROR_LENGTH]).split())
     return f"{what} ({printable})" if printable else what
 
 
@@ -65,7 +65,7 @@ def items_of(body: Mapping[str, Any]) -> list[dict[str, Any]]:
 def _text(item: Mapping[str, Any], field: str) -> str:
     if item.get("Exception") or item.get("Status") == "Failed":
         raise Rejected(_said("PI refused", item.get("Exception")))
-    if not isinstance(text := item.get(field), str) or not text:
+    if not isinstance(text := item.get(field), str) or not text or text != text_of(text):
         raise Trouble(f"PI's reply has no {field}", 200)
     return text
 

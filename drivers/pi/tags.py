@@ -1,5 +1,6 @@
 """The tags that follow one stream. They show its newest value, and never a late or backfilled one."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -26,6 +27,8 @@ def _converted(point: Point, value: Any) -> Any:
         return value
     if isinstance(value, dict):
         value = value["name" if point.type == "string" else "code"]
+    if value is None:
+        raise TypeError
     if point.type is None and not point.is_scaled:
         return value
     if point.type == "string" and isinstance(value, str):
@@ -35,7 +38,9 @@ def _converted(point: Point, value: Any) -> Any:
     if point.type in ("string", "bool") or not isinstance(value, int | float):
         raise TypeError
     if point.type not in INTEGER_RANGES or point.is_scaled:
-        return point.to_engineering(float(value))
+        if not math.isfinite(value := point.to_engineering(float(value))):
+            raise TypeError
+        return value
     low, high = INTEGER_RANGES[point.type]
     if value != int(value) or not low <= value <= high:
         raise TypeError

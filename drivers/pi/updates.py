@@ -3,7 +3,7 @@
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from functools import partial
 from typing import Any
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote
 
 from tagwright.drivers.pi.client import Client, Purpose
 from tagwright.drivers.pi.replies import Marker, Update, items_of, marker_in, matched, update_in, web_id_in
@@ -48,7 +48,7 @@ class Updates:
 
     async def _register(self, web_id: str) -> Marker:
         reply = await self._request("POST", f"streams/{escaped(web_id)}/updates")
-        in_location = unquote(urlsplit(reply.location).path.rpartition("/")[2])
+        in_location = unquote(reply.location.partition("?")[0].rpartition("/")[2])
         return marker_in(web_id, {"LatestMarker": in_location, **reply.body})
 
     async def _register_all(self, web_ids: Sequence[str]) -> Iterator[tuple[str, Marker | Refusal]]:

@@ -25,7 +25,10 @@ def ticks_of(timestamp: str) -> int:
     """Raises `ValueError` unless it is RFC 3339."""
     if (parts := _TIME.fullmatch(timestamp)) is None:
         raise ValueError(f"{timestamp[:40]} is not a time")
-    seconds = (datetime.fromisoformat(parts[1] + parts[3]) - _EPOCH) // _SECOND
+    try:
+        seconds = (datetime.fromisoformat(parts[1] + parts[3]).astimezone(UTC) - _EPOCH) // _SECOND
+    except OverflowError:
+        raise ValueError(f"{timestamp[:40]} is outside the years 1 to 9999") from None
     return seconds * TICKS_PER_S + int((parts[2] or "")[:7].ljust(7, "0"))
 
 
@@ -47,11 +50,11 @@ def decode(envelope: Any) -> Value:
     except (TypeError, KeyError, ValueError):
         raise Trouble("PI sent a value without a time that can be read", 200) from None
     value, usable = _content(envelope.get("Value"))
-    action = str(envelope.get("Action") or "Add")
+    action = text_of(envelope.get("Action") or "Add")
     return ticks, FrozenMap(
         timestamp=timestamp if timestamp[-1] == "Z" else timestamp_of(ticks),
         value=value,
-        unitsAbbreviation=str(envelope.get("UnitsAbbreviation") or ""),
+        unitsAbbreviation=text_of(envelope.get("UnitsAbbreviation") or ""),
         good=usable and envelope.get("Good", True) is True and not envelope.get("Errors"),
         questionable=envelope.get("Questionable") is True,
         substituted=envelope.get("Substituted") is True,
@@ -60,11 +63,16 @@ def decode(envelope: Any) -> Value:
     )
 
 
+def text_of(raw: Any) -> str:
+    """JSON can spell half a character, which could be neither stored nor sent."""
+    return str(raw).encode(errors="replace").decode()
+
+
 def _content(raw: Any) -> tuple[Any, bool]:
     """The frozen value, and whether it can be a measurement."""
     usable = raw is not None
     if isinstance(raw, dict):
-        if "Name" not in raw:
+        if not isinstance(raw.get("Name"), str):
             return None, False
         usable = not raw.get("IsSystem")
         raw = {"name": raw["Name"], "code": raw.get("Value"), "isSystem": not usable}

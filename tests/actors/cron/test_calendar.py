@@ -9,6 +9,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from support.cron import instant, oracle
+from support.fuzz import mistyped
 from tagwright.actors.cron.calendar import due_times, tally
 from tagwright.actors.cron.schedule import parse
 from tagwright.actors.cron.words import in_words, warnings
@@ -151,14 +152,21 @@ def test_refusals_name_the_cause(typed, cause):
     assert cause in str(refused.value)
 
 
-@given(st.lists(st.text("0123456789*/-,jan", min_size=1, max_size=5) | field(1, 7), min_size=5, max_size=5))
-def test_any_text_is_refused_or_can_be_planned_and_described(fields):
+@given(
+    st.lists(st.text("0123456789*/-,jan", min_size=1, max_size=5) | field(1, 7), min_size=5, max_size=5).map(
+        " ".join
+    )
+    | mistyped(
+        "*/15 22-6/2 29 feb-Apr fri-mon", "59-0 5/3 31-1/7 12-1/5 7-1/2", "0,5 1 */31 */12 */7", "@daily"
+    )
+)
+def test_any_text_is_refused_or_can_be_planned_and_described(text):
     try:
-        schedule = parse(" ".join(fields))
+        schedule = parse(text)
     except Refusal:
         return
     assert next(due_times(schedule, ZoneInfo("UTC"), 0)) > 0
-    assert in_words(schedule)
+    assert all([in_words(schedule), *warnings(schedule)])
 
 
 @pytest.mark.parametrize(
