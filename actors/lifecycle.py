@@ -10,6 +10,7 @@ from tagwright.actors.outbox.outbox import Outbox
 from tagwright.actors.pi.bookmarks import forget_idle_positions
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.records.shape import ID, OWNER
+from tagwright.actors.restored import forget_word, note_restore
 from tagwright.actors.workflow.backlog import record_lost_queues
 from tagwright.actors.workflow.section import define
 from tagwright.runtime.errors import Unavailable
@@ -21,8 +22,11 @@ STOPPING = "the service was stopping"
 async def prepare(plant: Plant) -> None:
     """Once the store says on disk that it is open, no crash can bring a run's id round again."""
     record_lost_queues(plant)
+    was_restored = note_restore(plant)
     with contextlib.suppress(Unavailable):  # A failing disk does not stop control.
         await plant.store.commit(GRACE_S)
+        if was_restored:
+            forget_word(plant)
 
 
 def start(plant: Plant) -> None:

@@ -7,6 +7,7 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tagwright.actors.restored import is_before_restore
 from tagwright.runtime.errors import Unavailable
 from tagwright.runtime.mailbox import Mailbox
 
@@ -52,9 +53,13 @@ class Claims:
             self._marking = threading.Thread(target=_mark, args=(self._file, now), daemon=True)
             self._marking.start()
 
-    def may_have_run(self, due: int) -> bool:
-        """Whether, before this start, runs went ahead without a stored claim as late as this."""
-        return self._unstored_at is not None and due <= self._unstored_at <= self._plant.clock.now()
+    def doubt_about(self, due: int) -> str | None:
+        """Why, before this start, runs may have been made as late as this with no claim in the store."""
+        if is_before_restore(self._plant, due):
+            return "The store was restored from a backup"
+        if self._unstored_at is not None and due <= self._unstored_at <= self._plant.clock.now():
+            return "The disk was failing"
+        return None
 
 
 def _mark(file: Path, moment: float) -> None:

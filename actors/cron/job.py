@@ -112,9 +112,9 @@ class JobActor(Actor):
 
     def _miss(self, missed: Tally) -> None:
         runs, cause = self.plant.runs, by_the_clock(self.spec)
-        in_doubt = self._jobs.claims.may_have_run
-        if in_doubt(missed.first):
-            note = "The disk was failing, so runs may have been made at these times without a record."
+        in_doubt = self._jobs.claims.doubt_about
+        if (doubt := in_doubt(missed.first)) is not None:
+            note = f"{doubt}, so runs may have been made at these times without a record."
         elif self._was_down:
             note = "The service was not running."
         else:

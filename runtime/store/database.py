@@ -29,10 +29,10 @@ def open_environment(path: Path, **options: Any) -> lmdb.Environment:
     return lmdb.open(str(path), map_size=MAP_BYTES, max_dbs=8, mode=0o700, lib_version=0, **options)
 
 
-def check_format(version: int, subject: str) -> None:
-    if version > FORMAT_VERSION:
+def check_format(version: int, subject: str, newest_known: int = FORMAT_VERSION) -> None:
+    if version > newest_known:
         raise Refusal(
-            f"{subject} has format {version}, and this Tagwright reads up to format {FORMAT_VERSION}: "
+            f"{subject} has format {version}, and this Tagwright reads up to format {newest_known}: "
             "install the newer release"
         )
 

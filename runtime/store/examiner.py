@@ -20,16 +20,17 @@ from tagwright.runtime.store.folder import DATA_FILE
 NO_DAMAGE = (errno.EACCES, errno.EPERM, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOMEM, errno.EROFS)
 
 
-def read_whole(store: Path, copy_to: Path | None = None) -> int:
+def read_whole(store: Path, copy_to: Path | None = None, *, lock: bool = True) -> int:
     if not (store / DATA_FILE).stat().st_size:
         raise Damaged(f"{DATA_FILE} is empty")
-    with open_environment(store, readonly=True, create=False) as env:
+    with open_environment(store, readonly=True, create=False, lock=lock) as env:
         env.reader_check()
         check_format(format_of(env), "the store")
         # A copy also reads the list of free pages, as the next commit would.
         with (copy_to / DATA_FILE if copy_to else Path(os.devnull)).open("wb") as copy:
             env.copyfd(copy.fileno(), compact=True)
-        return read_whole(copy_to) if copy_to else _read_values(env)
+        # Nobody writes to the copy, and it may be on a share that has no locks.
+        return read_whole(copy_to, lock=False) if copy_to else _read_values(env)
 
 
 def _read_values(env: lmdb.Environment) -> int:
