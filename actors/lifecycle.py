@@ -6,6 +6,7 @@ import contextlib
 from tagwright.actors.alarm.section import forget_removed_alarms
 from tagwright.actors.causes import root
 from tagwright.actors.cron.jobs import forget_removed_jobs
+from tagwright.actors.mesh.actor import Mesh
 from tagwright.actors.outbox.outbox import Outbox
 from tagwright.actors.pi.bookmarks import forget_idle_positions
 from tagwright.actors.plant.plant import Plant
@@ -40,6 +41,7 @@ def start(plant: Plant) -> None:
     forget_idle_positions(plant)
     forget_removed_jobs(plant)
     forget_removed_alarms(plant)
+    plant.service(Mesh)
     plant.lifecycle.publish(("started",))
 
 

@@ -1,7 +1,8 @@
 """Named messages and requests between workflows, handlers, scripts and the API."""
 
 import asyncio
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Mapping, Sequence
+from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tagwright.actors.causes import Cause, links
@@ -29,9 +30,11 @@ class _Admitted(Ticket):
     when_busy = "queue"
 
 
-class _Answerer(_Admitted):
+class Answerer(_Admitted):
     def __init__(self, name: str) -> None:
         self.answer: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+        self.path = ""
+        """Of the workflow or handler that admitted the request."""
         self._name = name
 
     def on_reply(self, value: Any) -> None:
@@ -66,24 +69,34 @@ class Messages:
 
     def send(self, name: str, payload: Any, cause: Cause) -> int:
         """Gives the number of listeners that admitted it."""
-        return self._deliver(self._in_order(name), message_event(name, payload, cause), None)
+        return self.deliver(name, message_event(name, payload, cause))
 
     def request(self, name: str, payload: Any, cause: Cause, timeout_ms: float | None = None) -> Request:
-        """Every listener gets it, and the first that admits it answers."""
-        listeners, event = self._in_order(name), message_event(name, payload, cause)
-        answerer, waits = _Answerer(name), self._plant.service(Waits)
-        if (first := next((each for each in listeners if each.refusal() is None), None)) is not None:
-            waits.add(cause[0], first.workflow.path, answerer.answer)
-        else:
-            for listener in listeners:  # It may be busy only because it is waiting for the sender.
-                waits.refuse_circle(cause[0], listener.workflow.path)
+        answerer = Answerer(name)
+        recipients = self.ask(name, message_event(name, payload, cause), answerer, [cause[0]])
+        return Request(recipients, self._answer(answerer, name, timeout_ms or REQUEST_TIMEOUT_MS))
+
+    def deliver(self, name: str, event: Event) -> int:
+        return self._deliver(self._in_order(name), event, None)
+
+    def ask(self, name: str, event: Event, answerer: Answerer, waiting: Sequence[str]) -> int:
+        """Every listener gets it, and the first that admits it answers those who are `waiting`."""
+        listeners, waits = self._in_order(name), self._plant.service(Waits)
+        first = next((each for each in listeners if each.refusal() is None), None)
+        # If all are busy, that may be only because one is waiting for the sender.
+        for listener, caller in product([first] if first else listeners, waiting):
+            waits.refuse_circle(caller, listener.workflow.path)
+        if first is not None:
+            answerer.path = first.workflow.path
+            for caller in dict.fromkeys(waiting):
+                waits.add(caller, answerer.path, answerer.answer)
         recipients = self._deliver(listeners, event, answerer)
         if first is None:
             why = "every listener is busy" if listeners else "nothing listens for it"
             raise Refusal(f'Message "{name}" has no recipient: {why}')
-        return Request(recipients, self._answer(answerer, name, timeout_ms or REQUEST_TIMEOUT_MS))
+        return recipients
 
-    async def _answer(self, answerer: _Answerer, name: str, timeout_ms: float) -> Any:
+    async def _answer(self, answerer: Answerer, name: str, timeout_ms: float) -> Any:
         try:
             async with self._plant.clock.timeout(timeout_ms / 1000):
                 return await answerer.answer
@@ -115,13 +128,26 @@ class Messages:
 
 
 def message_event(name: str, payload: Mapping[str, Any] | None, sender: Cause) -> Event:
+    return event_of(name, payload, next_hop(name, payload, sender), sender)
+
+
+def next_hop(name: str, payload: Any, sender: Cause) -> int:
+    """The hop count of a message, if it may be sent."""
+    hops: int = 1 + next((link[1] for link in links(sender) if link[0].startswith("message/")), 0)
+    check_message(name, payload, hops)
+    return hops
+
+
+def check_message(name: str, payload: Any, hops: int) -> None:
     if not name.strip():
         raise Refusal("a message needs a name")
     if not isinstance(payload, dict | None):
         raise Refusal(f"a payload is an object, whose fields become variables, and not {shown(payload)}")
-    hops = 1 + next((link[1] for link in links(sender) if link[0].startswith("message/")), 0)
     if hops > MAX_HOPS:
         raise Refusal(f'Message "{name}" was not sent: the limit is {MAX_HOPS} hops from message to message')
+
+
+def event_of(name: str, payload: Mapping[str, Any] | None, hops: int, sender: Cause, **more: Any) -> Event:
     cause = (f"message/{name}", hops, sender[2], sender)
-    variables = FrozenMap(as_variables(payload or EMPTY), messageName=name, messageHops=hops)
+    variables = FrozenMap(as_variables(payload or EMPTY), messageName=name, messageHops=hops, **more)
     return (variables, cause, shape.pack_input(variables, cause))

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Hashable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Self
 
 from pydantic import Field, ValidationInfo, model_validator
 
-from tagwright.actors.exchanges import request_in_run, run_workflow_in_run, send_in_run
+from tagwright.actors.exchanges import request_in_run, run_workflow_in_run, send_in_run, send_to_peer_in_run
 from tagwright.actors.outage import DeviceTrouble
 from tagwright.actors.plant.known import known
 from tagwright.actors.plant.plant import Plant
@@ -164,19 +165,32 @@ class _ScriptRun(asyncio.Future[None]):
             return partial(write_in_turn, self.scope, note[1], note[2])
         return partial(self._send, *note[1:])
 
-    def _send(self, name: str, payload: Any, options: Any, run: Run) -> None:
-        try:
-            _check_options(options)
+    def _send(self, name: str, payload: Any, options: Any, run: Run) -> Awaitable[None] | None:
+        if options:
+            return self._send_with_options(name, payload, options, run)
+        with self._noting_failure():
             send_in_run(self.scope, run, name, payload)
+        return None
+
+    async def _send_with_options(self, name: str, payload: Any, options: Any, run: Run) -> None:
+        with self._noting_failure():
+            to, timeout_ms = _read_options(options)
+            if to is None:
+                raise Refusal('there is no option "timeoutMs" for a message that stays on this appliance')
+            await send_to_peer_in_run(self.scope, run, to, name, payload, timeout_ms, wait=False)
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
         except Refusal as refusal:
-            run.note_failure(self.scope.address, refusal)
+            self.run.note_failure(self.scope.address, refusal)
             raise
 
     async def send_request(self, name: str, payload: Any, options: Any) -> Any:
-        _check_options(options, "timeoutMs")
-        timeout_ms = options.get("timeoutMs")
-        if timeout_ms is not None and (type(timeout_ms) not in (int, float) or timeout_ms <= 0):
-            raise Refusal("timeoutMs must be a number above 0")
+        to, timeout_ms = _read_options(options)
+        if to is not None:
+            return await send_to_peer_in_run(self.scope, self.run, to, name, payload, timeout_ms, wait=True)
         return await request_in_run(self.scope, self.run, name, payload, timeout_ms)
 
     async def run_workflow(self, name: str, parameters: Any) -> Any:
@@ -184,6 +198,12 @@ class _ScriptRun(asyncio.Future[None]):
         return waiting and await waiting
 
 
-def _check_options(options: Any, *allowed: str) -> None:
-    for name in options.keys() - set(allowed):
+def _read_options(options: Any) -> tuple[str | None, float | None]:
+    for name in options.keys() - {"to", "timeoutMs"}:
         raise Refusal(f'there is no option "{name}" for this message')
+    to, timeout_ms = options.get("to"), options.get("timeoutMs")
+    if "to" in options and not isinstance(to, str):
+        raise Refusal("to must be the name of a paired appliance")
+    if timeout_ms is not None and (type(timeout_ms) not in (int, float) or timeout_ms <= 0):
+        raise Refusal("timeoutMs must be a number above 0")
+    return to, timeout_ms

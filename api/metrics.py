@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tagwright.actors.alarm.section import needing_attention
 from tagwright.actors.alarm.spec import SEVERITIES
+from tagwright.actors.mesh.actor import Mesh
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.records.runs import RUNNERS
 from tagwright.actors.records.shape import OUTCOME, RUNNING
@@ -61,6 +62,11 @@ class Metrics:
         yield Figure("device_online", "Whether a device is connected", named, "device")
         yield Figure("devices_offline", "Devices that are not connected", len(online) - sum(online.values()))
         yield Figure("records_total", "Run records, audit entries and changes of alarms", records)
+        mesh = plant.service(Mesh)
+        if plant.settings.mesh is not None:
+            reachable = {peer.spec.name: peer.reason is None for peer in mesh.peers.values()}
+            yield Figure("peer_online", "Whether a paired appliance can be reached", reachable, "peer")
+            yield Figure("mesh_dropped_total", "Envelopes that were refused", dict(mesh.dropped), "reason")
         yield Figure("runs_failed_total", "Runs that failed", dict(self._failed))
         yield Figure("runs_waiting", "Runs that wait for a delay, a device, a script or a reply", running)
         yield Figure(

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import SecretStr
 
+from tagwright.actors.mesh.actor import Mesh
 from tagwright.actors.plant.assembly import Entries, as_given
 from tagwright.actors.plant.definitions import Definitions
 from tagwright.actors.plant.known import id_from
@@ -15,7 +16,14 @@ from tagwright.actors.plant.settings import Settings
 
 async def export_plant(plant: Plant, definitions: Definitions) -> dict[str, Any]:
     async with definitions.lock:
-        return await asyncio.to_thread(_document, plant.settings, definitions.entries)
+        return await asyncio.to_thread(_document, _with_all_peers(plant), definitions.entries)
+
+
+def _with_all_peers(plant: Plant) -> Settings:
+    settings, peers = plant.settings, tuple(peer.spec for peer in plant.service(Mesh).peers.values())
+    if settings.mesh is None or not peers:
+        return settings
+    return settings.model_copy(update={"mesh": settings.mesh.model_copy(update={"peers": peers})})
 
 
 def _document(settings: Settings, entries: Entries) -> dict[str, Any]:

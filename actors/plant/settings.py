@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, Field
 
+from tagwright.actors.mesh.spec import MeshSpec
 from tagwright.actors.outbox.settings import OutboxSettings, SmtpSettings
 from tagwright.runtime.errors import Refusal
 from tagwright.runtime.model import Model, Name
@@ -33,6 +34,7 @@ class Settings(Model):
     retention: RetentionSettings = Field(default_factory=RetentionSettings)
     smtp: SmtpSettings | None = None
     outbox: OutboxSettings = Field(default_factory=OutboxSettings)
+    mesh: MeshSpec | None = None
 
     def zone(self) -> ZoneInfo:
         if self.time_zone is not None:

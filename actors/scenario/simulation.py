@@ -117,6 +117,7 @@ class Simulation:
         await self.clock.advance(0)
 
     def _furnish(self, plant: Plant) -> None:
+        plant.settings = plant.settings.model_copy(update={"mesh": None})
         plant.stand_in(driver_maker, lambda spec, *rest: self._machines[spec.name].make_driver(spec, *rest))
         plant.stand_in(WebClient, self._web)
         plant.store.history.observer = self.witness.saw_closed

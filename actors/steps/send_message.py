@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from tagwright.actors.exchanges import request_in_run, send_in_run
+from tagwright.actors.exchanges import request_in_run, send_in_run, send_to_peer_in_run
 from tagwright.actors.expressions import compile_text, compile_value
 from tagwright.actors.steps.step import As, Text, Value, WaitingStepSpec, keeping
 from tagwright.actors.workflow.run import Run, Step
@@ -18,11 +18,13 @@ class SendMessageSpec(WaitingStepSpec):
     name: Text = Field(min_length=1)
     payload: Value = None
     wait: Flag = False
+    to: Text | None = Field(None, min_length=1)
+    """A paired appliance, whose listeners get it instead of those here."""
     as_: As = None
     """The answer to a request, or else the number of recipients."""
 
     def deadline_ms(self) -> None:
-        """A request has its own."""
+        """A request, and a message to another appliance, has its own."""
 
     def compile(self, scope: Scope) -> Step:
         name, payload = compile_text(self.name), compile_value(self.payload)
@@ -34,4 +36,14 @@ class SendMessageSpec(WaitingStepSpec):
             answer = request_in_run(scope, run, name(run), payload(run), self.timeout_ms, self.as_)
             return keeping(answer, run, scope.address, self.as_)
 
-        return request if self.wait else send
+        if self.to is None:
+            return request if self.wait else send
+        to = compile_text(self.to)
+
+        def to_peer(run: Run) -> Awaitable[None]:
+            result = send_to_peer_in_run(
+                scope, run, to(run), name(run), payload(run), self.timeout_ms, self.as_, wait=self.wait
+            )
+            return keeping(result, run, scope.address, self.as_)
+
+        return to_peer

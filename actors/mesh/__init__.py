@@ -1,0 +1,1 @@
+"""Paired appliances: who they are, and signed messages between them."""

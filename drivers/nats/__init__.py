@@ -1,0 +1,1 @@
+"""NATS, which carries bytes between paired appliances. Only `link` imports the library."""

@@ -1,0 +1,1 @@
+from support.mesh import site  # noqa: F401
