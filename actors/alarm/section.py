@@ -6,6 +6,7 @@ from tagwright.actors.alarm import journal, notices
 from tagwright.actors.alarm.actor import TABLE, AlarmActor, Alarms
 from tagwright.actors.alarm.spec import SEVERITIES, AlarmSpec
 from tagwright.actors.causes import Cause
+from tagwright.actors.plant.known import id_from
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.plant.section import Section
 from tagwright.actors.suggestions import nearest
@@ -48,10 +49,11 @@ def forget_removed_alarms(plant: Plant) -> None:
 
 
 def find_alarm(plant: Plant, key: str) -> AlarmActor:
+    """By id, or by the name that the id was made from."""
     actors = plant.service(Alarms).actors
-    if key not in actors:
+    if (actor := actors.get(key) or actors.get(id_from(key))) is None:
         raise NotFound(f'there is no alarm "{key}"{nearest(key, actors)}')
-    return actors[key]
+    return actor
 
 
 def needing_attention(plant: Plant) -> list[AlarmActor]:

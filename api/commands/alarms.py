@@ -71,7 +71,7 @@ def by_default(
 
 @commands.command()
 def ack(
-    alarm: Annotated[str, typer.Argument(metavar="ID", help="The alarm's id.")],
+    alarm: Annotated[str, typer.Argument(metavar="ID", help="The alarm's id or name.")],
     comment: Annotated[str | None, typer.Option(help="For the journal.")] = None,
     data: Data = DEFAULT_DATA,
     json_output: AsJson = False,

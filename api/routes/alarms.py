@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from tagwright.actors.alarm import journal
-from tagwright.actors.alarm.section import acknowledge
+from tagwright.actors.alarm.section import acknowledge, find_alarm
 from tagwright.actors.alarm.spec import Severity
 from tagwright.api.answers import Answer, Definition
 from tagwright.api.definition_routes import add_definition_routes
@@ -44,8 +44,9 @@ class JournalPage(Answer):
 
 @routes.add("POST", "/alarms/{key}/ack", "operator", answer=Definition, summary="Acknowledge an alarm")
 async def ack(call: Call) -> Any:
-    await acknowledge(call.plant, call["key"], call.cause, (await call.body(Acknowledgement)).comment or None)
-    return call.appliance.definitions.view("alarms", call["key"])
+    key = find_alarm(call.plant, call["key"]).key
+    await acknowledge(call.plant, key, call.cause, (await call.body(Acknowledgement)).comment or None)
+    return call.appliance.definitions.view("alarms", key)
 
 
 @routes.add("GET", "/alarm-journal", "viewer", answer=JournalPage, summary="Read the journal of alarms")

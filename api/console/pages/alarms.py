@@ -4,6 +4,7 @@ from typing import Any
 
 from tagwright.actors.alarm import journal
 from tagwright.actors.alarm.section import needing_attention
+from tagwright.actors.doubts.conditions import way_back
 from tagwright.api.console.editing import Part, add_editor
 from tagwright.api.console.listing import RECENT_RUNS, definition, listing
 from tagwright.api.console.page import MenuEntry, Pages, render
@@ -49,7 +50,7 @@ async def list_alarms(call: Call) -> Any:
 async def show_alarm(call: Call) -> Any:
     runs = await call.plant.runs.newest(owner=f"alarm/{call['key']}", limit=RECENT_RUNS)
     entries = await journal.newest(call.plant, call["key"][:100], RECENT_CHANGES)
-    item = definition(call, "alarms")
+    item = definition(call, "alarms") | {"way_back": way_back}
     return render(call, "alarm.html", **item, runs=runs, entries=entries, why=await why(call, "alarms"))
 
 

@@ -125,6 +125,16 @@ async def test_no_step_is_taken_before_the_raising_is_on_disk(plant):
     assert seen == [True]
 
 
+async def test_a_failing_disk_does_not_silence_it_but_refuses_an_acknowledgement(plant, monkeypatch):
+    await plant.start(plant_with(alarm(EVERY_MINUTE)))
+    with monkeypatch.context() as patch:
+        patch.setattr(type(plant.appliance.plant.store), "problem", "the disk is full")
+        await plant.write("In", 11)
+        assert "the disk is full" in (await plant.api("POST", "/alarms/hot/ack", status=503))["error"]
+        await plant.advance(60)
+        assert await said(plant) == ["raise 11", "reminder 11"]
+
+
 async def test_owed_steps_wait_for_a_device_that_is_still_connecting(plant, plc, monkeypatch):
     connect = standin.StandInDriver.connect
 

@@ -180,7 +180,7 @@ def test_alarms_are_listed_and_acknowledged(tagwright):
     assert "no such alarms" in tagwright("alarms", "--attention")
     tagwright("tag", "write", "Oven.Temp", "-45")
     assert "active, unacknowledged" in tagwright("alarms")
-    assert "acknowledged by admin" in tagwright("alarms", "ack", "frozen", "--comment", "Seen")
+    assert "acknowledged by admin" in tagwright("alarms", "ack", "Frozen", "--comment", "Seen")
     assert tagwright("alarms", "--json", "list")["alarms"][0]["acknowledged"] is True
     assert "Seen" in tagwright("alarms", "journal", "frozen")
     assert 'did you mean "frozen"' in tagwright("alarms", "ack", "frozn", exit_code=2)
