@@ -1,8 +1,9 @@
 """The plant's HTTP client, for `http` steps and `networkEvent` triggers."""
 
 import json
+import re
 import ssl
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -11,12 +12,14 @@ from tagwright.actors.expressions import as_text
 from tagwright.actors.plant.plant import Plant
 from tagwright.runtime.errors import OutcomeUnknown, Refusal
 from tagwright.runtime.messages import MAX_VALUE_BYTES, FrozenMap, freeze
+from tagwright.runtime.secrets import SecretName, reveal
 
 if TYPE_CHECKING:
     import httpx
 
 SAFE_TO_REPEAT = ("GET", "HEAD", "OPTIONS", "PUT", "DELETE")
 SHORTEST_TOKEN = 6
+_FRAMING = ("content-length", "transfer-encoding")  # These follow from the body.
 
 
 def check_url(url: str) -> str:
@@ -48,9 +51,17 @@ def check_headers(headers: Mapping[str, str]) -> None:
             raise Refusal(f"the header {name} would hold a line break or another control character")
 
 
+def header_revealer(plant: Plant) -> Callable[[Mapping[str, SecretName | str]], dict[str, str]]:
+    """A service of the plant, so that a scenario needs none of its secrets."""
+    return lambda headers: {
+        name: value if isinstance(value, str) else reveal(value, plant.data_folder)
+        for name, value in headers.items()
+    }
+
+
 def complaint(response: Mapping[str, Any], headers: Mapping[str, str]) -> str:
     """An answer's status and first words, less any token from the request's headers that it repeats."""
-    text = as_text(response["body"] or "")
+    text = re.sub(r"Basic [\w+/=]{8,}", "Basic ***", as_text(response["body"] or ""))  # from a URL's password
     for name, value in headers.items():
         if name.lower() not in ("content-type", "accept"):
             for word in (word for word in value.split() if len(word) >= SHORTEST_TOKEN):
@@ -96,7 +107,9 @@ class WebClient:
             nonlocal went_out
             went_out |= "send_request_headers" in event
 
-        encoded = {name.encode(): value.strip().encode() for name, value in headers.items()}
+        encoded = {
+            name.encode(): headers[name].strip().encode() for name in headers if name.lower() not in _FRAMING
+        }
         try:
             async with (
                 self._clock.timeout(timeout_s),

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tagwright.actors.alarm.section import needing_attention
 from tagwright.actors.alarm.spec import SEVERITIES
 from tagwright.actors.mesh.actor import Mesh
+from tagwright.actors.outbox.outbox import Outbox
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.records.runs import RUNNERS
 from tagwright.actors.records.shape import OUTCOME, RUNNING
@@ -72,6 +73,11 @@ class Metrics:
         yield Figure(
             "finally_owed", "Runs whose finally steps are owed", sum(map(len, plant.runs.owed.values()))
         )
+        outbox = plant.service(Outbox)
+        yield Figure("outbox_waiting", "Items in the outbox", outbox.waiting)
+        yield Figure("outbox_held_up", "Destinations that items wait for in vain", len(outbox.held_up()))
+        yield Figure("outbox_delivered_total", "Items that the outbox delivered", outbox.delivered)
+        yield Figure("outbox_given_up_total", "Items that the outbox gave up on", outbox.given_up)
         yield Figure("dispatcher_backlog", "Deliveries that wait for their turn", len(plant.dispatcher.queue))
         yield Figure("store_lag_seconds", "How long the last commit's oldest change waited", store.lag_s)
         yield Figure("store_degraded", "Whether the disk is failing", store.problem is not None)

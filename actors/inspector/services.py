@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from tagwright.actors.inspector.diagnoses import Problem, counted
 from tagwright.actors.inspector.watch import Watch
+from tagwright.actors.outbox.outbox import Outbox
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.scripting import script_pool
 from tagwright.runtime.dispatcher import BACKLOG_LIMIT
@@ -22,7 +23,7 @@ class Service(NamedTuple):
 
 
 def services(plant: Plant, watch: Watch) -> Iterator[Service]:
-    yield from (_dispatcher(plant), _store(plant), _scripts(plant), _topics(plant, watch))
+    yield from (_dispatcher(plant), _store(plant), _scripts(plant), _outbox(plant), _topics(plant, watch))
 
 
 def _dispatcher(plant: Plant) -> Service:
@@ -68,6 +69,16 @@ def _scripts(plant: Plant) -> Service:
     return Service(
         "scripts", "Script workers", text if workers or waiting else "None running", figures, problem
     )
+
+
+def _outbox(plant: Plant) -> Service:
+    outbox, problem = plant.service(Outbox), None
+    if held_up := outbox.held_up():
+        worst = max(held_up, key=lambda courier: len(courier.items))
+        advice = f"It keeps {counted(len(worst.items), 'item')} for {worst.destination}: {worst.problem}."
+        problem = Problem("outboxHeldUp", "Outbox held up", "warn", None, advice)
+    text = f"{outbox.waiting:,} waiting" + (f", {outbox.given_up:,} given up" if outbox.given_up else "")
+    return Service("outbox", "Outbox", text, {"waiting": outbox.waiting, "givenUp": outbox.given_up}, problem)
 
 
 def _topics(plant: Plant, watch: Watch) -> Service:

@@ -64,7 +64,7 @@ class Courier(Actor, ABC):
 
     def on_start(self) -> None:
         if self.items:
-            self.mailbox.post(("send",), urgent=True)
+            self.hurry()
 
     def on_stop(self) -> None:
         self._attempt = None
@@ -72,13 +72,17 @@ class Courier(Actor, ABC):
 
     def take(self, item: Item) -> None:
         if not self.items:
-            self.mailbox.post(("send",), urgent=True)
+            self.hurry()
         self.items[item.id] = item
         self.size += item.size
         # Not by the wall clock, or its first setting after a boot would expire all that waits.
         left_s = item.lifetime_s - max(0, self.clock.now() - item.queued_at)
         self._deadlines[item.id] = deadline = self.clock.monotonic() + left_s
         self._first_deadline = min(self._first_deadline, deadline)
+
+    def hurry(self) -> None:
+        """End the pause before the next try."""
+        self.mailbox.post(("send",), urgent=True)
 
     def is_delivering(self) -> bool:
         return bool(self.items) and self.problem is None and self.mailbox.state == "running"
@@ -88,7 +92,7 @@ class Courier(Actor, ABC):
             return
         self._stop_timer()
         if self.clock.monotonic() >= self._first_deadline and not self._expire():
-            self.mailbox.post(("send",), urgent=True)
+            self.hurry()
         elif self.items:
             self._attempt = self.supervisor.spawn(self, self._try())
 
@@ -106,7 +110,7 @@ class Courier(Actor, ABC):
         self._attempt = None
         self._recover()
         if self.items:
-            self.mailbox.post(("send",), urgent=True)
+            self.hurry()
 
     def _wait_out(self, outage: Unavailable) -> None:
         if self.problem is None:

@@ -8,9 +8,9 @@ from tagwright.actors.outbox.courier import Courier, Later
 from tagwright.actors.outbox.item import Item
 from tagwright.actors.outbox.sealing import Seal
 from tagwright.actors.plant.plant import Plant
-from tagwright.actors.web_client import Unsendable, WebClient, complaint, public_url
+from tagwright.actors.web_client import Unsendable, WebClient, complaint, header_revealer, public_url
 from tagwright.runtime.errors import Refusal, Unavailable
-from tagwright.runtime.secrets import SecretName, reveal
+from tagwright.runtime.secrets import SecretName
 
 # A login that has lapsed is mended by a person, and then all that waited should arrive.
 WORTH_ANOTHER_TRY = frozenset({401, 407, 408, 425, 429, *range(500, 600)}) - {501, 505}
@@ -45,12 +45,11 @@ class HttpCourier(Courier):
     async def deliver(self, first: Item) -> None:
         plant, request = self.plant, first.content
         url, given = plant.service(Seal).open(request["sealed"])
-        headers = dict(given)
-        if not any(name.lower() == "idempotency-key" for name in (*given, *request["secrets"])):
-            headers["Idempotency-Key"] = first.id
+        given = {**given, **{name: SecretName(secret=each) for name, each in request["secrets"].items()}}
+        if not any(name.lower() == "idempotency-key" for name in given):
+            given["Idempotency-Key"] = first.id
         try:
-            for name, secret in request["secrets"].items():
-                headers[name] = reveal(SecretName(secret=secret), plant.data_folder)
+            headers = plant.service(header_revealer)(given)
             response = await plant.service(WebClient).request(
                 request["method"], url, headers, request["body"], request["timeoutMs"] / 1000, whole=False
             )

@@ -1,8 +1,9 @@
 """The plant's outbox: a table in the store, and one courier for each destination."""
 
 import asyncio
-from collections.abc import Mapping
-from itertools import count
+import heapq
+from collections.abc import Iterator, Mapping
+from itertools import count, dropwhile
 from operator import attrgetter
 from typing import Any
 
@@ -35,6 +36,7 @@ class Outbox:
         self._numbers = count(stored[-1].number + 1 if stored else 1)
         for item in stored:
             self._hand_over(item)
+        plant.settings_changed.append(self.hurry)  # The change may have mended `smtp`.
 
     def add(
         self, destination: str, title: str, content: Mapping[str, Any], cause: Cause, lifetime_ms: int | None
@@ -84,6 +86,22 @@ class Outbox:
             or self.waiting_bytes + size > room * FULL_DESTINATIONS
         ):
             raise Refusal(f"the outbox is full: {_amount(self.waiting, self.waiting_bytes)} all destinations")
+
+    def hurry(self) -> None:
+        for courier in self.couriers.values():
+            courier.hurry()
+
+    def items(self, destination: str | None, after: int) -> Iterator[Item]:
+        """Oldest first."""
+        lines = [
+            dropwhile(lambda item: item.number <= after, courier.items.values())
+            for name, courier in self.couriers.items()
+            if destination in (None, name)
+        ]
+        return heapq.merge(*lines, key=attrgetter("number"))
+
+    def held_up(self) -> list[Courier]:
+        return [courier for courier in self.couriers.values() if courier.items and courier.problem]
 
     def find(self, item_id: str) -> tuple[Courier, Item]:
         for courier in self.couriers.values():

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tagwright.actors.alarm.section import find_alarm
+from tagwright.actors.files.folder import FOLDER
 from tagwright.actors.plant.plant import Plant
+from tagwright.actors.scenario.files import content_of
 from tagwright.actors.scenario.format import Expectation
 from tagwright.actors.scenario.witness import Witness
 
@@ -78,6 +80,10 @@ def mismatches(expectation: Expectation, plant: Plant, witness: Witness) -> Iter
         stated, status = state.model_dump(exclude_none=True), find_alarm(plant, key).describe()
         if not same(stated, status, partly=True):
             yield Mismatch(("alarms", key), stated, {name: status[name] for name in stated})
+    for name, expected in expectation.files.items():
+        content = content_of(plant.data_folder / FOLDER / name, expected)
+        if not same(expected, content, partly=True):
+            yield Mismatch(("files", name), expected, content)
     yield from _sequences(expectation, plant, witness)
 
 

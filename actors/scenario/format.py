@@ -7,12 +7,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo, model_validator
 
+from tagwright.actors.files.folder import check_name
 from tagwright.actors.plant.known import DeviceName, TagPath, known, reference
 from tagwright.actors.suggestions import nearest
 from tagwright.actors.tag_spec import as_typed
 from tagwright.drivers.point import Quality
 from tagwright.runtime.errors import BadField
-from tagwright.runtime.model import Flag, Json, Model
+from tagwright.runtime.model import Flag, Json, Model, checked
 
 MAX_SPAN_S = 10 * 366 * 86400
 _UNITS_S = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
@@ -69,6 +70,12 @@ def _runner(name: str, info: ValidationInfo) -> str:
     return found[0]
 
 
+def _rows(given: Any) -> Any:
+    if not isinstance(given, tuple | dict):
+        raise ValueError("give a list of rows, or for a database {TABLE: [ROWS]}")
+    return given
+
+
 def _or_just(field: str) -> BeforeValidator:
     return BeforeValidator(lambda given: {field: given} if isinstance(given, str) else given)
 
@@ -81,6 +88,7 @@ Runner = Annotated[str, AfterValidator(_runner)]
 AlarmId = Annotated[str, reference("alarms")]
 Outcome = Literal["succeeded", "failed", "skipped", "missed", "running"]
 Object = dict[str, Json]
+FileName = Annotated[str, AfterValidator(lambda name: checked(check_name, name))]
 
 
 class Sending(Model):
@@ -136,6 +144,17 @@ class AlarmExpectation(Model):
         return self
 
 
+class MailServer(Model):
+    """From here on."""
+
+    down: Flag = False
+    refuse: list[str] = []
+
+
+def _as_email(email: Any) -> Any:
+    return {**email, "to": (email["to"],)} if isinstance(email.get("to"), str) else email
+
+
 class Expectation(Model):
     tags: TagValues = {}
     quality: dict[TagPath, Quality] = {}
@@ -144,6 +163,9 @@ class Expectation(Model):
     writes: list[Annotated[dict[TagPath, Json], BeforeValidator(_as_write)]] | None = None
     messages: list[Annotated[Object, _or_just("name")]] | None = None
     requests: list[Annotated[Object, _or_just("url")]] | None = None
+    published: list[Annotated[Object, _or_just("topic")]] | None = None
+    emails: list[Annotated[Object, _or_just("subject"), AfterValidator(_as_email)]] | None = None
+    files: dict[FileName, Annotated[Json, AfterValidator(_rows)]] = {}
     logs: list[str] | None = None
     errors: list[str] | None = None
 
@@ -176,6 +198,7 @@ class Step(Model):
     acknowledge: AlarmId | None = None
     pi_event: PiEvent | None = None
     http: HttpAnswer | None = None
+    smtp: MailServer | None = None
     advance: Span | None = None
     step_clock: SignedSpan | None = None
     restart: Restart | None = None

@@ -15,15 +15,17 @@ from tagwright.actors.causes import root
 from tagwright.actors.connection import driver_maker
 from tagwright.actors.cron.section import run_job
 from tagwright.actors.messaging import Messages
+from tagwright.actors.outbox.mailer import Mailer
 from tagwright.actors.plant.loader import LoadedPlant
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.scenario.devices import Machine
 from tagwright.actors.scenario.expectations import Mismatch, mismatches
 from tagwright.actors.scenario.format import PiEvent, Restart, Running, Step
 from tagwright.actors.scenario.historian import Historian
+from tagwright.actors.scenario.mail import StandInMailer
 from tagwright.actors.scenario.web import StandInWeb
 from tagwright.actors.scenario.witness import Witness
-from tagwright.actors.web_client import WebClient
+from tagwright.actors.web_client import WebClient, header_revealer
 from tagwright.actors.workflow.calls import Call
 from tagwright.drivers.pi.spec import PiDevice
 from tagwright.drivers.point import Quality
@@ -64,6 +66,7 @@ class Simulation:
         self.witness = Witness(self.clock, self._zone)
         self.appliance: Appliance | None = None
         self._web = StandInWeb(self.clock, self.witness.saw_request)
+        self._mailer = StandInMailer(self.witness.saw_email)
         self._machines = {name: self._machine_for(spec) for name, spec in self.specs["devices"].items()}
         self._watched: set[str] = set()
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -120,6 +123,8 @@ class Simulation:
         plant.settings = plant.settings.model_copy(update={"mesh": None})
         plant.stand_in(driver_maker, lambda spec, *rest: self._machines[spec.name].make_driver(spec, *rest))
         plant.stand_in(WebClient, self._web)
+        plant.stand_in(Mailer, self._mailer)
+        plant.stand_in(header_revealer, lambda headers: {name: str(headers[name]) for name in headers})
         plant.store.history.observer = self.witness.saw_closed
         self.witness.next_id = plant.runs.next_id
 
@@ -195,6 +200,8 @@ class Simulation:
             self._emit(step.pi_event)
         elif step.http is not None:
             self._web.answer_with(step.http)
+        elif step.smtp is not None:
+            self._mailer.server = step.smtp
         elif step.step_clock is not None:
             self.clock.step_wall(step.step_clock)
             note("the wall clock is stepped by {} s", step.step_clock)

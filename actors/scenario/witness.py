@@ -30,7 +30,8 @@ MAX_FACTS = 100_000
 class Witness:
     def __init__(self, clock: Clock, zone: ZoneInfo) -> None:
         self.facts: dict[str, deque[Any]] = {
-            name: deque(maxlen=MAX_FACTS) for name in ("writes", "messages", "requests", "logs", "errors")
+            name: deque(maxlen=MAX_FACTS)
+            for name in ("writes", "messages", "requests", "published", "emails", "logs", "errors")
         }
         """Each since the last expectation of its kind."""
         self.next_id: Callable[[], int] = int
@@ -57,7 +58,13 @@ class Witness:
             with suppress(KeyError, TypeError, ValueError):
                 request[name] = json.loads(request[name])
         self.facts["requests"].append(request)
+        if "topic" in request:
+            self.facts["published"].append(request)
         self.note("    goes out: {}", request)
+
+    def saw_email(self, email: dict[str, Any]) -> None:
+        self.facts["emails"].append(email)
+        self.note("    e-mail to {}: {}", email["to"], email["subject"])
 
     def saw_closed(self, records: list[Record]) -> None:
         for record in records:

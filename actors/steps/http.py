@@ -13,13 +13,20 @@ from tagwright.actors.outbox.http import content_of, destination_of, title_of
 from tagwright.actors.outbox.outbox import Outbox
 from tagwright.actors.records.shape import clipped
 from tagwright.actors.steps.step import As, Text, Value, WaitingStepSpec
-from tagwright.actors.web_client import WebClient, check_headers, check_url, complaint, public_url
+from tagwright.actors.web_client import (
+    WebClient,
+    check_headers,
+    check_url,
+    complaint,
+    header_revealer,
+    public_url,
+)
 from tagwright.actors.workflow.run import Run, Step
 from tagwright.actors.workflow.scope import Scope
 from tagwright.runtime.errors import BadField, Refusal
 from tagwright.runtime.messages import EMPTY, freeze
 from tagwright.runtime.model import Period
-from tagwright.runtime.secrets import SecretName, reveal
+from tagwright.runtime.secrets import SecretName
 
 Method = Annotated[
     Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"],
@@ -79,10 +86,7 @@ class HttpSpec(WaitingStepSpec):
         headers, content = self._headers(), self._content()
 
         async def exchange(run: Run, target: str, given: dict[str, Any], body: str | None) -> None:
-            sent = {
-                name: value if isinstance(value, str) else reveal(value, plant.data_folder)
-                for name, value in given.items()
-            }
+            sent = plant.service(header_revealer)(given)
             take(run, target, await client.request(method, target, sent, body, self.timeout_ms / 1000), sent)
 
         def keep(run: Run, target: str, given: dict[str, Any], body: str | None) -> str:

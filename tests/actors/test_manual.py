@@ -23,6 +23,11 @@ def test_the_plant_on_a_page_is_valid(page, tmp_path):
     assert "Oven.Temp" in load_plant(tmp_path).entries["tags"]
 
 
+def test_the_outbox_page_has_a_valid_plant(tmp_path):
+    (tmp_path / "plant.yaml").write_text(first_example("outbox.md", "yaml"), encoding="utf-8")
+    assert load_plant(tmp_path).settings.smtp.endpoint == ("mail.example.com", 587)
+
+
 def test_the_python_program_runs(tmp_path):
     (tmp_path / "plant.yaml").write_text("tags: [{path: Oven.Batches, type: int}]")
     command = [sys.executable, "-c", first_example("python.md", "python")]

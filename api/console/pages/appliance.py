@@ -3,6 +3,7 @@
 from typing import Any
 
 from tagwright.actors import Invalid
+from tagwright.actors.outbox.outbox import Outbox
 from tagwright.api.console.page import MenuEntry, Pages, render
 from tagwright.api.routes.appliance import describe
 from tagwright.api.web import Call
@@ -23,5 +24,11 @@ async def show_appliance(call: Call) -> Any:
         except Invalid as invalid:
             problems = [str(problem) for problem in invalid.problems]
     return render(
-        call, "appliance.html", about=await describe(call), plan=plan, problems=problems, most=MAX_SHOWN
+        call,
+        "appliance.html",
+        about=await describe(call),
+        plan=plan,
+        problems=problems,
+        outbox=call.plant.service(Outbox),
+        most=MAX_SHOWN,
     )

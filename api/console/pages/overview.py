@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from tagwright.actors.alarm.section import needing_attention
+from tagwright.actors.outbox.outbox import Outbox
 from tagwright.api.changes import status_of
 from tagwright.api.console.activity import Activity
 from tagwright.api.console.page import MenuEntry, Pages, render
@@ -39,6 +40,7 @@ async def overview(call: Call) -> Any:
         failing=await activity.failing(SHOWN),
         standing=needing_attention(plant),
         shown=SHOWN,
+        held_up=plant.service(Outbox).held_up()[:SHOWN],
         stuck=_stuck(call)[:SHOWN],
         runs=await plant.runs.newest(limit=SHOWN),
     )
