@@ -35,7 +35,8 @@ def _apply(plant: Plant, key: str, spec: JobSpec | None) -> None:
 def _status(plant: Plant, key: str) -> dict[str, Any]:
     job = plant.service(Jobs).actors[key]
     schedule = parse(job.spec.schedule)
-    return job.describe() | {"scheduleInWords": in_words(schedule), "warnings": list(warnings(schedule))}
+    warned = [*warnings(schedule), *job.spec.action.warnings(plant)]
+    return job.describe() | {"scheduleInWords": in_words(schedule), "warnings": warned}
 
 
 async def run_job(plant: Plant, key: str, cause: Cause) -> Mapping[str, Any]:

@@ -17,6 +17,7 @@ from tagwright.actors.tag_spec import as_typed
 from tagwright.actors.workflow.calls import call_workflow
 from tagwright.actors.workflow.run import Run, Step
 from tagwright.actors.workflow.scope import Scope
+from tagwright.runtime.errors import Refusal
 from tagwright.runtime.messages import EMPTY
 from tagwright.runtime.model import Flag, Json, Model
 
@@ -31,6 +32,10 @@ class Action(Model):
     def devices(self, plant: "Plant") -> Collection["DeviceActor"]:
         """Those that it may need."""
         return plant.devices.values()
+
+    def warnings(self, plant: "Plant") -> list[str]:
+        """Why it would fail if it ran now, as far as that is quick to see."""
+        return []
 
 
 class ScriptAction(ScriptSource, Action):
@@ -59,6 +64,15 @@ class WriteAction(Action):
         tag = plant.tags.get(self.path)
         return [tag.device] if tag and tag.device else []
 
+    def warnings(self, plant: "Plant") -> list[str]:
+        if (tag := plant.tags.get(self.path)) is None:
+            return [f'Its runs will fail: there is no tag "{self.path}".']
+        try:
+            tag.accept(self.value)
+        except Refusal as refusal:
+            return [f"Its runs will fail: {refusal}."]
+        return []
+
     def compile(self, scope: Scope) -> Step:
         return partial(write_in_turn, scope, self.path, self.value)
 
@@ -82,6 +96,10 @@ class WorkflowAction(Action):
         if not isinstance(parameters, dict | None):
             raise ValueError("must be a mapping of names to values")
         return parameters or EMPTY
+
+    def warnings(self, plant: "Plant") -> list[str]:
+        exists = any(key in plant.specs["workflows"] for key in (self.workflow, id_from(self.workflow)))
+        return [] if exists else [f'Its runs will fail: there is no workflow "{self.workflow}".']
 
     def parameters_for(self, run: Run) -> dict[str, Any]:
         return {**self.parameters, "scheduledFor": run.variables["scheduledFor"]}

@@ -172,3 +172,22 @@ async def test_zeroing_a_plc_counter_in_the_real_service(tmp_path):
             await service.api("PUT", "/cron/jobs/zero", good)
             assert (await service.api("POST", "/cron/jobs/zero/run"))["outcome"] == "succeeded"
             await eventually(lambda: not plc.get("00001"))
+
+
+@pytest.mark.parametrize(
+    ("action", "causes"),
+    [
+        ({"kind": "write", "path": "Count", "value": 0}, []),
+        ({"kind": "write", "path": "Cuont", "value": 0}, ['there is no tag "Cuont"']),
+        ({"kind": "write", "path": "Count", "value": "0"}, ['Count takes a whole number, not "0"']),
+        ({"kind": "workflow", "workflow": "Shift report"}, []),
+        ({"kind": "workflow", "workflow": "gone"}, ['there is no workflow "gone"']),
+    ],
+)
+async def test_a_job_that_cannot_succeed_is_saved_with_a_warning(plant, action, causes):
+    await plant.start("""
+        tags: [{path: Count, type: int}]
+        workflows: [{name: Shift report, triggers: [{kind: manual}]}]
+    """)
+    job = await plant.api("POST", "/cron/jobs", {"name": "Job", "schedule": "@daily", "action": action})
+    assert job["warnings"] == [f"Its runs will fail: {cause}." for cause in causes]
