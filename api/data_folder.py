@@ -1,5 +1,6 @@
 """The files in the data folder through which local commands find the service and prove who they are."""
 
+import asyncio
 import fcntl
 import ipaddress
 import json
@@ -18,6 +19,7 @@ log = logging.getLogger(__name__)
 
 TOKEN_FILE = "admin.token"
 ADDRESS_FILE = "address.json"
+RETRY_S = 1.0
 
 
 class Address(NamedTuple):
@@ -41,13 +43,22 @@ class Address(NamedTuple):
 def announced(data: Path, address: Address) -> Iterator[Address]:
     """The file stays locked meanwhile. One that a crash left behind is not, and so is never believed."""
     file = data / ADDRESS_FILE
-    with ExitStack() as stack:
+
+    def announce(is_first_try: bool) -> None:
+        nonlocal retry
         try:
             write_private(file, json.dumps(address._asdict()).encode())
             fcntl.flock(stack.enter_context(file.open("rb+")), fcntl.LOCK_EX)
             stack.callback(file.unlink, missing_ok=True)
         except Refusal as refusal:  # A full disk does not stop control.
-            log.error("Local commands will not find the service: %s", refusal)
+            if is_first_try:
+                log.error("Local commands cannot find the service for now: %s", refusal)
+            retry = asyncio.get_running_loop().call_later(RETRY_S, announce, False)
+
+    retry: asyncio.TimerHandle | None = None
+    with ExitStack() as stack:
+        announce(True)
+        stack.callback(lambda: retry and retry.cancel())
         yield address
 
 

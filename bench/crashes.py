@@ -30,7 +30,7 @@ SPEED = 120
 FIRST_START = 1_830_297_600.0
 JOBS, BUSY_WORKFLOWS = 4, 200
 LONGEST_LOAD_S = 1.2
-SHARE_KILLED_WHILE_STARTING = 0.15
+SHARE_KILLED_WHILE_STARTING, SHARE_SET_BACK = 0.15, 0.4
 # Ids leap by more than this at a start after a crash, and by far less within a round.
 IDS_OF_ONE_LIFE = 500_000_000
 
@@ -122,7 +122,8 @@ class Trial:
     async def round(self, *, is_last: bool = False) -> None:
         ran = self.witnessed()
         latest = datetime.fromisoformat(max(due for _, due in ran)).timestamp() if ran else FIRST_START
-        start = latest + self._chance.uniform(-45, 200)
+        is_set_back = self._chance.random() < SHARE_SET_BACK
+        start = latest + self._chance.uniform(*(-150, -30) if is_set_back else (0, 200))
         command = ("-m", "bench.crashes", "--serve", str(self._folder), str(start))
         began, load = time.monotonic(), []
         with (self._folder / "log").open("a") as log:

@@ -18,7 +18,9 @@ WAIT_FOR_THE_PLC = ("tagwright tag list", "tagwright runs")
 
 
 def prints(expected, output):
-    return doctest.OutputChecker().check_output(expected, output, doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+    return doctest.OutputChecker().check_output(
+        expected, output, doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    )
 
 
 class Reader:
@@ -30,7 +32,13 @@ class Reader:
         return re.sub("|".join(self.ports), lambda port: self.ports[port[0]], text)
 
     def enter(self, command, expected):
-        shell = {"shell": True, "cwd": self.folder, "env": ENVIRONMENT, "text": True, "stdout": subprocess.PIPE}
+        shell = {
+            "shell": True,
+            "cwd": self.folder,
+            "env": ENVIRONMENT,
+            "text": True,
+            "stdout": subprocess.PIPE,
+        }
         if command.startswith("cd "):
             self.folder /= command[3:]
             plant = self.folder / "plant.yaml"

@@ -1,5 +1,6 @@
 import resource
 import threading
+from contextlib import ExitStack
 
 import aiohttp
 import lmdb
@@ -7,6 +8,7 @@ import pytest
 
 from support import eventually, program
 from support.service import Service
+from tagwright.api import data_folder
 from tagwright.drivers.simulators.modbus import ModbusSimulator
 from tagwright.runtime.store import history, writer
 from tagwright.runtime.store import store as store_module
@@ -166,3 +168,18 @@ async def test_a_refused_change_stays_off_a_disk_that_takes_one_more_commit(plan
     disk_full.clear()
     await plant.start()
     await plant.api("GET", "/tags/Refused", status=404)
+
+
+async def test_local_commands_find_a_service_that_started_on_a_full_disk_once_there_is_room(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(data_folder, "RETRY_S", 0.01)
+    address, limits = data_folder.Address.of("127.0.0.1", 1, None), resource.getrlimit(resource.RLIMIT_FSIZE)
+    with ExitStack() as running:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1, limits[1]))
+        try:
+            running.enter_context(data_folder.announced(tmp_path, address))
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert data_folder.find_address(tmp_path) is None
+        await eventually(lambda: data_folder.find_address(tmp_path) == address)
