@@ -14,6 +14,7 @@ from tagwright.api.access.guessing import TooMany
 from tagwright.api.access.roles import NOBODY, Forbidden, NotSignedIn
 from tagwright.api.access.tokens import Tokens
 from tagwright.api.auth import check_origin, identify
+from tagwright.api.console.activity import Activity
 from tagwright.api.metrics import Metrics
 from tagwright.api.web import APPLIANCE, Call, Route, json_response
 from tagwright.runtime.errors import Conflict, NotFound, OutcomeUnknown, Refusal, Unavailable
@@ -48,6 +49,7 @@ def all_routes() -> list[Route]:
 
 def make_app(appliance: Appliance) -> web.Application:
     appliance.plant.service(Tokens)  # which writes admin.token at the first start
+    appliance.plant.service(Activity)  # which counts runs whether or not the console is ever opened
     responses = appliance.plant.service(Metrics).responses
 
     async def count(_request: web.Request, response: web.StreamResponse) -> None:

@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 from tagwright.actors import Appliance
 from tagwright.api.access.users import Users
-from tagwright.api.console.activity import Activity
 from tagwright.api.data_folder import TOKEN_FILE
 from tagwright.api.service import serve
 from tagwright.drivers.simulators.modbus import ModbusSimulator
@@ -81,7 +80,6 @@ async def run_demo(listen: str, on_ready: Callable[[Welcome], None]) -> None:
     password = secrets.token_urlsafe(9)
 
     async def prepare(appliance: Appliance) -> None:
-        appliance.plant.service(Activity)
         await appliance.plant.service(Users).create(EMAIL, password, "admin")
 
     def announce(url: str) -> None:

@@ -13,7 +13,6 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from tagwright.api.access.roles import Forbidden
 from tagwright.api.console import formats
 from tagwright.api.console import pages as page_modules
-from tagwright.api.console.activity import Activity
 from tagwright.api.web import Call, Handler, Role, Routes
 from tagwright.runtime.errors import NotFound, Refusal
 
@@ -63,7 +62,6 @@ class Pages(Routes):
     def get(self, path: str, role: Role) -> Callable[[Handler], Handler]:
         def register(handler: Handler) -> Handler:
             async def show(call: Call) -> Any:
-                call.plant.service(Activity)  # It counts from here on, unless the service has started it.
                 try:
                     return await handler(call)
                 except Refusal as refusal:
