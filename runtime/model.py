@@ -111,3 +111,9 @@ class Kinds(Generic[M]):
     def __get_pydantic_core_schema__(self, _source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         choices = Union[tuple(self.models.values())]  # type: ignore[valid-type]  # noqa: UP007
         return handler.generate_schema(Annotated[choices, Field(discriminator="kind")])
+
+
+def fields_by_choice(of: str, **fields: str) -> ConfigDict:
+    """Tells forms which fields, with spaces between, belong to each value of the field `of`."""
+    choice: dict[str, Any] = {"of": of, "fields": {value: names.split() for value, names in fields.items()}}
+    return ConfigDict(json_schema_extra={"x-choice": choice})

@@ -17,7 +17,7 @@ from tagwright.actors.workflow.ticket import WhenBusy
 from tagwright.runtime.clock import rfc3339
 from tagwright.runtime.errors import BadField
 from tagwright.runtime.messages import Message
-from tagwright.runtime.model import Period
+from tagwright.runtime.model import Period, fields_by_choice
 
 if TYPE_CHECKING:
     from tagwright.actors.workflow.actor import WorkflowActor
@@ -26,6 +26,10 @@ _TIME_OF_DAY = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::00)?")
 
 
 class ScheduleSpec(TriggerSpec):
+    model_config = fields_by_choice(
+        "type", interval="intervalMs", cron="cron timeZone", timeOfDay="time timeZone"
+    )
+
     kind: Literal["schedule"]
     when_busy: WhenBusy = "skip"
     type: Literal["interval", "cron", "timeOfDay"] = "interval"

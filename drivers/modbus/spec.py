@@ -9,7 +9,7 @@ from tagwright.drivers.driver import DeviceSpec, Driver, Host, Port
 from tagwright.drivers.modbus.slot import slot_of
 from tagwright.drivers.point import Order, Point
 from tagwright.runtime.errors import BadField
-from tagwright.runtime.model import Flag, Name, Period
+from tagwright.runtime.model import Flag, Name, Period, fields_by_choice
 
 AnyCase = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
 Pause = Annotated[int, Field(ge=0, le=60_000)]
@@ -18,6 +18,9 @@ Pause = Annotated[int, Field(ge=0, le=60_000)]
 class ModbusDevice(DeviceSpec):
     """One Modbus unit. Devices with the same host and port, or serial port, share a connection."""
 
+    model_config = fields_by_choice(
+        "framing", tcp="host port", rtuOverTcp="host port", rtu="serialPort baudRate parity stopBits"
+    )
     point_fields: ClassVar[frozenset[str]] = frozenset(
         {"address", "order", "bit", "length", "sentinels", "poll_ms"}
     )

@@ -20,6 +20,13 @@ const HINTS = {
 
 let inputCount = 0;
 
+/** Those that mean nothing with what is chosen in another field, by the model's `fields_by_choice`. */
+function unusedFields({ "x-choice": choice, properties }, given) {
+  if (!choice) return [];
+  const used = choice.fields[given[choice.of] ?? properties[choice.of].default] ?? [];
+  return Object.values(choice.fields).flat().filter((name) => !used.includes(name));
+}
+
 export class Form {
   /** Called after each change, until the next `render`. */
   watchers = [];
@@ -81,7 +88,8 @@ export class Form {
   /** An object's fields. What all its `kinds` have, and what is seldom needed, folds away until it is set. */
   fields(slot, schema, kinds = {}, ...first) {
     const all = schema.properties, given = slot.get() ?? {}, others = Object.values(kinds);
-    const names = Object.keys(all).filter((name) => !isHidden(name, all) && !("const" in all[name]));
+    const unused = unusedFields(schema, given).filter((name) => given[name] == null);
+    const names = Object.keys(all).filter((name) => !isHidden(name, all) && !("const" in all[name]) && !unused.includes(name));
     const isCommon = (name) => others.length > 1 && others.every((kind) => name in kind.properties);
     const usual = names.filter((name) => !isCommon(name) && !SECONDARY.includes(name)).slice(0, MAIN_FIELDS);
     const isMain = (name) => usual.includes(name) || schema.required?.includes(name) || given[name] != null;
@@ -99,6 +107,12 @@ export class Form {
     const isKey = slot.parent === this.root && name === this.setup.keyField, isRequired = holder.required?.includes(name);
     const picker = !isKey && Object.hasOwn(PICKERS, name) && PICKERS[name];
     const control = picker ? picker(slot, schema, this) : this.control(slot, schema, isRequired);
+    if (holder["x-choice"]?.of === name) {
+      control.addEventListener("change", () => {
+        for (const unused of unusedFields(holder, slot.parent.get())) slot.parent.at(unused).set(undefined);
+        this.render(slot.path);
+      });
+    }
     const label = (!isKey && LABELS[name]) || this.words(name);
     const hint = isKey && this.setup.key ? "It cannot be changed." : (schema.description ?? HINTS[name]);
     if (control.hasAttribute("data-group")) {
@@ -109,7 +123,7 @@ export class Form {
     const id = (input.id = `input-${++inputCount}`);
     if (isKey && this.setup.key) input.readOnly = true;
     if (isRequired) input.ariaRequired = "true";
-    const isWide = WIDE.includes(name) || control.querySelector("select") || (hint && name !== "id");
+    const isWide = WIDE.includes(name) || control.querySelector("select") || (name !== "id" && (hint || isKey));
     const size = input.matches("textarea") ? "full" : isWide ? "double" : "";
     const attributes = { class: `field ${size} ${input.type === "checkbox" ? "flag" : ""}`, "data-field": slot.path };
     return element("div", attributes, element("label", { for: id }, label), control, hint && element("small", {}, hint));
