@@ -115,13 +115,13 @@ class RunLog:
         self,
         classes: tuple[str, ...] = RUNNERS,
         *,
-        owner: str | None = None,
+        owner: str | list[str] | None = None,
         outcome: str | None = None,
         before: int | None = None,
         limit: int = 100,
         detail: bool = False,
     ) -> list[dict[str, Any]]:
-        """Of one owner (`workflow/oven-hot`) or of whole classes, newest first."""
+        """Of an owner (`workflow/oven-hot`), of several or of whole classes, newest first."""
         records = await self.newest_stored(classes, owner=owner, outcome=outcome, before=before, limit=limit)
         return [shape.shown_record(record, detail=detail) for record in records]
 
@@ -129,22 +129,23 @@ class RunLog:
         self,
         classes: tuple[str, ...] = RUNNERS,
         *,
-        owner: str | None = None,
+        owner: str | list[str] | None = None,
         outcome: str | None = None,
         before: int | None = None,
         limit: int = 100,
     ) -> list[Record]:
+        named = {owner} if isinstance(owner, str) else set(owner or ())
         flags = OUTCOMES[outcome] if outcome else sum(OUTCOMES.values())
         # Open ones first: one that closes during the search is then found twice, and not never.
         records = {
             record[ID]: record
             for _, record in self._open.items()
-            if (record[OWNER] == owner if owner else record[OWNER].partition("/")[0] in classes)
+            if (record[OWNER] in named if owner else record[OWNER].partition("/")[0] in classes)
             and record[OUTCOME] & flags
             and (before is None or record[ID] < before)
         }
         search = self._store.search
-        owners = [owner] if owner else search.owners(*classes)
+        owners = list(named) if owner else search.owners(*classes)
         records |= {
             record[ID]: record for record in await search.newest(owners, limit, before=before, flags=flags)
         }

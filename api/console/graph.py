@@ -6,6 +6,7 @@ It goes by the models alone: any field that holds steps is a lane, so a new kind
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, get_args
 
 from pydantic.fields import FieldInfo
@@ -31,6 +32,20 @@ class Node:
     values: list[str] = field(default_factory=list)
     """What the run saw, wrote or logged here, at its last visit."""
 
+    @property
+    def is_taken(self) -> bool:
+        return self.visits > 0
+
+    @cached_property
+    def lanes_taken(self) -> list[bool]:
+        """A run that came through and took no step of any lane went down the empty ones."""
+        taken = [lane.is_taken for lane in self.lanes]
+        return (
+            [not lane.nodes for lane in self.lanes]
+            if self.visits and not (self.error or any(taken))
+            else taken
+        )
+
 
 @dataclass
 class Lane:
@@ -39,7 +54,7 @@ class Lane:
 
     @property
     def is_taken(self) -> bool:
-        return bool(self.nodes and self.nodes[0].visits)
+        return bool(self.nodes and self.nodes[0].is_taken)
 
 
 class Graph:

@@ -10,7 +10,7 @@ from tagwright.api.console.page import MenuEntry, Pages, render
 from tagwright.api.inspector import wording
 from tagwright.api.web import Call
 
-ICON = "M9 3h6v5H9zM3 16h6v5H3zM15 16h6v5h-6zM12 8v4M6 16v-4h12v4"
+ICON = "M4 13l3-8h10l3 8v6H4zM4 13h5l1 2.5h4l1-2.5h5"
 
 pages = Pages(MenuEntry(70, "Actors", "/actors", "viewer", ICON))
 

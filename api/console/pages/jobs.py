@@ -1,5 +1,6 @@
 """Cron jobs."""
 
+import heapq
 from typing import Any
 
 from tagwright.actors.cron.jobs import Jobs
@@ -29,18 +30,24 @@ add_editor(
 )
 
 
-@pages.get("/jobs", "viewer")
-async def list_jobs(call: Call) -> Any:
+def due_next(call: Call, count: int) -> list[tuple[float, str]]:
+    """The time and the id of the jobs that come first."""
     jobs = call.plant.service(Jobs)
     alarms = jobs.timer.alarms
     due = ((alarms[job.mailbox], key) for key, job in jobs.actors.items() if job.mailbox in alarms)
+    return heapq.nsmallest(count, due)
+
+
+@pages.get("/jobs", "viewer")
+async def list_jobs(call: Call) -> Any:
+    jobs = call.plant.service(Jobs)
     return render(
         call,
         "jobs.html",
         **listing(call, "jobs"),
         running=sum(job.run is not None for job in jobs.actors.values()),
         failing=sum(last[2] == FAILED for _, last in jobs.last_runs.items()),
-        next_due=min(due, default=None),
+        next_due=next(iter(due_next(call, 1)), None),
         day=await call.plant.service(Activity).last_day(),
     )
 

@@ -9,6 +9,7 @@ from tagwright.actors.outbox.outbox import Outbox
 from tagwright.api.changes import status_of
 from tagwright.api.console.activity import Activity
 from tagwright.api.console.page import MenuEntry, Pages, render
+from tagwright.api.console.pages.jobs import due_next
 from tagwright.api.web import Call
 
 SHOWN = 8
@@ -42,6 +43,7 @@ async def overview(call: Call) -> Any:
         shown=SHOWN,
         held_up=plant.service(Outbox).held_up()[:SHOWN],
         stuck=_stuck(call)[:SHOWN],
+        due=due_next(call, 3),
         runs=await plant.runs.newest(limit=SHOWN),
     )
 

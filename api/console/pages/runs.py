@@ -7,6 +7,7 @@ from tagwright.actors.records.runs import RUNNERS
 from tagwright.actors.records.shape import OUTCOMES
 from tagwright.api.console.listing import one_run
 from tagwright.api.console.page import MenuEntry, Pages, render
+from tagwright.api.definition_routes import SearchedPage
 from tagwright.api.routes.runs import RunFilter
 from tagwright.api.web import Call, numbered_page
 
@@ -21,17 +22,23 @@ async def list_runs(call: Call) -> Any:
     kind, name = query.pop("kind", None), query.pop("name", None)
     kinds = (kind,) if kind in RUNNERS else RUNNERS
     wanted = call.parse(RunFilter, query)
-    owner = _owner_called(call, name, kinds) if name else wanted.owner()
+    owner = _owners_called(call, name, kinds) if name else wanted.owner()
     runs = await call.plant.runs.newest(
         kinds, owner=owner, outcome=wanted.outcome, before=wanted.before, limit=ROWS + 1
     )
     return render(call, "runs.html", **numbered_page("runs", runs, ROWS), kinds=RUNNERS, outcomes=OUTCOMES)
 
 
-def _owner_called(call: Call, name: str, kinds: tuple[str, ...]) -> str:
-    """By id or by name. One that was deleted still has its runs."""
-    owners = [(kind, key) for kind in kinds for key in (name[:100], id_from(name))]
-    return "/".join(next((each for each in owners if each[1] in call.plant.specs[f"{each[0]}s"]), owners[0]))
+def _owners_called(call: Call, name: str, kinds: tuple[str, ...]) -> list[str]:
+    """The one with this id, or else all that a search finds. One that was deleted still has its runs."""
+    search, entries = call.parse(SearchedPage, {"search": name}), call.appliance.definitions.entries
+    if len(kinds) == 1 and name in entries[f"{kinds[0]}s"]:
+        return [f"{kinds[0]}/{name}"]
+    return [
+        f"{kind}/{key}"
+        for kind in kinds
+        for key in {*search.matches(entries[f"{kind}s"], by_name=True), name[:100], id_from(name)}
+    ]
 
 
 @pages.get(r"/runs/{id:\d{1,18}}", "viewer")

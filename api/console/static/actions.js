@@ -1,6 +1,7 @@
 // Buttons and forms that call the API, written as attributes:
 //
 //   data-call="POST /workflows/oven-hot/run"   a form sends its fields; data-json on a field reads it as JSON
+//   data-chooses-call                          on a select in the form: its value, if any, is the call
 //   data-body='{"value": true}'                what a button sends
 //   data-confirm="Delete it?"                  asked first
 //   data-done="Saved."                         shown afterwards
@@ -62,7 +63,8 @@ export function showRefusal(form, refusal) {
 }
 
 async function perform(source, button) {
-  const { call, body, confirm, done, then } = source.dataset, isForm = source !== button;
+  const { body, confirm, done, then } = source.dataset, isForm = source !== button;
+  const call = source.querySelector("[data-chooses-call]")?.value || source.dataset.call;
   if (confirm && !(await confirmed(confirm, button.textContent))) return;
   clearProblems(source);
   let answer;

@@ -101,6 +101,12 @@ async def test_a_workflow_is_built_tried_run_and_changed_as_yaml(plant, console)
     )
     assert plant.value("Oven.Fan") is True
 
+    await page.get_by_role("button", name="Run now").click()
+    await page.get_by_label("Start from").select_option(label="Fire trigger 1: Tag edge")
+    async with page.expect_response("**/triggers/0/fire") as fired, page.expect_navigation():
+        await page.get_by_role("button", name="Run", exact=True).click()
+    assert (await fired.value).ok
+
     await page.get_by_role("link", name="Edit").click()
     await expect(page.get_by_label("Name", exact=True)).to_have_value("Oven hot")
     await page.get_by_role("button", name="YAML").click()
@@ -142,15 +148,23 @@ async def test_every_kind_has_a_form_and_the_pickers_know_the_plant(plant, conso
     await add(page, "triggers", "User login")
     await page.get_by_label("admin@example.com").check()
     await page.get_by_role("button", name="Move User login up").click()
+    await add(page, "triggers", "Schedule")
+    await page.get_by_label("Interval (ms)").fill("5")
+    await at(page, "triggers[2].type").locator("select").select_option("timeOfDay")
+    await page.get_by_label("Time", exact=True).fill("22:00")
+    await expect(page.get_by_label("Interval (ms)")).to_have_count(0)
     await page.get_by_role("button", name="Create workflow").click()
     await page.wait_for_url("**/workflows/picked")
-    login, stream = (await plant.api("GET", "/workflows/picked"))["triggers"]
+    login, stream, daily = (await plant.api("GET", "/workflows/picked"))["triggers"]
+    assert (daily["type"], daily["time"], daily["intervalMs"]) == ("timeOfDay", "22:00", 60_000)
     assert (login["users"], stream["connection"], stream["stream"]) == (
         ["admin@example.com"],
         "historian",
         "kilnTemp",
     )
 
+    await page.goto("/devices/historian")
+    await expect(page.get_by_role("row", name="kilnTemp")).to_contain_text("interrupted")
     await page.goto("/edit/devices/historian")
     await page.get_by_role("button", name="Save").click()
     await expect(page.get_by_placeholder("Type it again")).to_be_focused()  # and no stars were saved
@@ -167,6 +181,8 @@ async def test_every_kind_has_a_form_and_the_pickers_know_the_plant(plant, conso
             await page.locator("[data-field]").evaluate_all("all => all.map(each => each.dataset.field)")
         )
         for index, reference in enumerate(kinds.values()):
-            fields = schema["$defs"][reference.rpartition("/")[2]]["properties"]
+            model = schema["$defs"][reference.rpartition("/")[2]]
+            fields = model["properties"]
             names = {name for name in fields if "const" not in fields[name]} - {"kind", "file"}
+            names -= {name for each in model.get("x-choice", {}).get("fields", {}).values() for name in each}
             assert {f"{field}[{index}].{name}" for name in names} <= drawn

@@ -138,6 +138,19 @@ async def test_lists_are_paged_searched_and_filtered(plant):
     found = await get(plant, "/runs?name=Pass+on&outcome=failed")
     assert re.findall(r'id="run-(\d+)"', found) == [str(failed["id"])]
     assert "09:00:00" in found  # in the plant's zone
+    await plant.advance(5)
+    assert set(re.findall(r'href="/workflows/([\w-]+)', await get(plant, "/runs?name=AI"))) == {"wait"}
+    assert 'href="/workflows/wait' not in await get(plant, "/runs?kind=workflow&name=pass-on")
+
+
+async def test_the_overview_knows_what_happened_before_anyone_looked(plant):
+    await plant.start(PLANT)
+    await plant.api("PUT", "/tags/Go/value", {"value": 2})
+    await plant.advance(1)
+    page = text_of(await get(plant, "/"))
+    assert "Runs in 24 hours 3 1 failed" in page
+    assert "Needs attention Pass on Too much." in page
+    assert "Due next All cron jobs Nightly in 18 h Reset in 19 h" in page
 
 
 @pytest.mark.parametrize(
