@@ -50,7 +50,7 @@ async def list_alarms(call: Call) -> Any:
 async def show_alarm(call: Call) -> Any:
     runs = await call.plant.runs.newest(owner=f"alarm/{call['key']}", limit=RECENT_RUNS)
     entries = await journal.newest(call.plant, call["key"][:100], RECENT_CHANGES)
-    item = definition(call, "alarms") | {"way_back": way_back}
+    item: dict[str, Any] = definition(call, "alarms") | {"way_back": way_back}
     return render(call, "alarm.html", **item, runs=runs, entries=entries, why=await why(call, "alarms"))
 
 
