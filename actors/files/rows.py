@@ -77,6 +77,8 @@ def _first_line(file: BinaryIO, path: Path) -> bytes:
     line = file.readline(MAX_HEADER_BYTES)
     if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise Refusal(f"{path.name} has been saved as UTF-16: save it as UTF-8, or move it away")
+    if line.startswith(b"SQLite format 3\0"):
+        raise Refusal(f"{path.name} is a database: use the sql step")
     return line.removeprefix(codecs.BOM_UTF8)
 
 
@@ -101,7 +103,8 @@ class CsvFiles:
             _first_line(file, path)
             tail = _mended_tail(file)
             first = _first_line(file, path)
-            if header.startswith(first) or not tail.removeprefix(codecs.BOM_UTF8).strip():
+            is_blank = not first.strip() and not file.read(TAIL_BYTES).strip() and not file.read(1)
+            if is_blank or header.startswith(first):
                 file.truncate(0)  # It is new, or has only a part of its header.
                 ending, values = b"\r\n", list(row.values())
                 before = codecs.BOM_UTF8 * bom + header + ending

@@ -1,5 +1,7 @@
 """Delivering e-mail."""
 
+from typing import Any
+
 from tagwright.actors.outbox.courier import Courier
 from tagwright.actors.outbox.item import Item, new_id
 from tagwright.actors.outbox.mailer import Mail, Mailer, Rejection
@@ -35,6 +37,9 @@ class MailCourier(Courier):
             self.delivered(first)
         else:
             self.remove(first)
+
+    def shown(self, item: Item) -> dict[str, Any]:
+        return super().shown(item) | {"to": [mailbox for _, mailbox in item.content["to"]]}
 
     def _has_a_line(self, mailbox: str) -> bool:
         courier = self.outbox.couriers.get(f"{MAIN_LINE}/{mailbox}")

@@ -1,6 +1,7 @@
 """The plant's SMTP client."""
 
 import asyncio
+import os
 import socket
 import ssl
 from collections.abc import Sequence
@@ -124,6 +125,8 @@ def _trouble(error: BaseException, server: str) -> str:
             f"the certificate of the mail server is not trusted: {cause.verify_message.rstrip('.')}. It must "
             "name the host, and come from caCertificate or else from an authority that this system trusts"
         )
+    if isinstance(cause, ConnectionError) and cause.errno:
+        return f"the mail server at {server} cannot be reached: {os.strerror(cause.errno)}"
     return f"the mail server at {server} cannot be used: {str(cause) or error}"
 
 

@@ -58,6 +58,20 @@ def test_everything_arrives_in_order_after_an_outage_and_a_crash(tmp_path):
     passes(tmp_path, PLANT, scenario)
 
 
+def test_an_alarms_e_mail_that_is_refused_is_a_failure_of_that_alarm(tmp_path):
+    alarm = (
+        "alarms: [{name: High, path: Lot, operator: '>', onRaise: [{kind: email, to: a@b.c, subject: Hi}]}]"
+    )
+    scenario = """
+    steps:
+      - smtp: {refuse: [a@b.c]}
+      - http: {status: 200}
+      - set: {Lot: 1}
+      - expect: {runs: {high: {succeeded: 1, failed: 1}}, errors: [refused a@b.c]}
+    """
+    passes(tmp_path, PLANT + alarm, scenario)
+
+
 @pytest.mark.parametrize(
     ("expectation", "shown"),
     [

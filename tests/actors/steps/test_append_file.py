@@ -74,6 +74,7 @@ async def test_a_file_for_excel(plant, files):
         (b'a,b\r\n5" pipe,4\r\n', b"1,2\r\n"),
         (b"a,note,b\r\n", b"1,,2\r\n"),
         (b"a,b", b"\r\n1,2\r\n"),
+        pytest.param(b"a,b\n3," + b" " * 70_000 + b"\n", b"1,2\n", id="a blank end"),
     ],
 )
 async def test_a_file_that_someone_has_saved_is_carried_on(plant, files, before, added):
@@ -84,7 +85,12 @@ async def test_a_file_that_someone_has_saved_is_carried_on(plant, files, before,
 
 @pytest.mark.parametrize(
     ("before", "words"),
-    [(b"a;b\r\n", '["a;b"]'), ("a,b\r\n".encode("utf-16"), "UTF-16"), (b"a,b,\xb0C\r\n", "not in UTF-8")],
+    [
+        (b"SQLite format 3\0\1\0", "a database"),
+        (b"a;b\r\n", '["a;b"]'),
+        ("a,b\r\n".encode("utf-16"), "UTF-16"),
+        (b"a,b,\xb0C\r\n", "not in UTF-8"),
+    ],
 )
 async def test_one_that_cannot_be_carried_on_is_left_alone(plant, files, before, words):
     (files / "a.csv").write_bytes(before)
