@@ -43,7 +43,6 @@ async def test_requests_end_as_local_ones_do(site):
         workflow(delay(0.01), reply("{{ [n, {'a': none}] }}"), delay(60), name="late", on=on("late")),
         workflow(name="mute", on=on("mute")),
         workflow(delay(0.01), "{kind: fail, message: jammed}", name="bad", on=on("bad")),
-        workflow(delay(60), name="slow", on=on("slow")),
     ]
     a, _ = await site.start(A=[], B=listeners)
 
@@ -55,8 +54,31 @@ async def test_requests_end_as_local_ones_do(site):
     assert (await ask("mute"))["reply"] is None
     assert (await ask("bad", status=400))["error"] == 'Message "bad" handler failed: jammed'
     assert "nothing listens" in (await ask("none", status=400))["error"]
-    assert "timed out after 300 ms" in (await ask("slow", timeoutMs=300, status=504))["error"]
-    assert "every listener is busy" in (await ask("slow", status=400))["error"]
+
+
+async def test_a_request_times_out_and_its_run_goes_on(site):
+    a, b = await site.start(A=[], B=[workflow(delay(60), on=on("m"))], at="2027-01-04T08:00:00Z")
+    asking = asyncio.ensure_future(a.send("m", to="B", wait=True, timeoutMs=300, status=504))
+    await eventually(lambda: b.runs("w"))
+    await a.advance(0.3)
+    assert "timed out after 300 ms" in (await asking)["error"]
+    assert "every listener is busy" in (await a.send("m", to="B", wait=True, status=400))["error"]
+
+
+async def test_a_handler_knows_the_peer_and_what_it_writes_can_be_traced_there_after_a_restart(site):
+    await site.serve()
+    handler = "{name: H, message: m, script: \"writeTag('Out', 7); return fromPeer.name\"}"
+    a, b = await site.join("A", peers=["B"]), await site.join("B", peers=["A"], handlers=handler)
+    await site.all_online()
+    watched = ["/actors/handler/h", "/actors/tag/Out", "/actors/mesh/nats"]
+    for path in watched:
+        await b.api("GET", path)
+    assert (await a.send("m", to="B", wait=True))["reply"] == "A"
+    for path in watched:
+        assert (await b.api("GET", path))["messages"]
+    await b.restart()
+    assert (await b.logs())[0].startswith(f'Message "m" from paired appliance "A" ({a.id})')
+    assert (await b.api("GET", "/tags/Out/why"))["cause"][-1]["name"] == "A"
 
 
 async def test_scripts_send_and_request_and_a_failed_send_abandons_the_rest(site):
@@ -204,3 +226,11 @@ async def test_what_the_server_cannot_carry_is_refused_and_the_link_stays(site):
     assert "max_payload is 2,000" in (await ask(2000, 400))["error"]
     assert "its answer cannot be sent" in (await ask(1200, 504))["error"]
     assert (await ask(1))["reply"] == "xx"
+
+
+async def test_the_mesh_actor_can_be_restarted(site):
+    a, b = await site.start(A=[DOUBLE], B=[DOUBLE])
+    await a.api("POST", "/actors/mesh/nats/restart")
+    await site.all_online()
+    for sender, to in ((a, "B"), (b, "A")):
+        assert (await sender.send("double", {"n": 2}, to=to, wait=True))["reply"] == 4
