@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 from tagwright.actors.expressions import as_text, shown
 from tagwright.actors.expressions.values import to_json
 from tagwright.runtime.errors import Refusal
+from tagwright.runtime.files import sync
 
 MAX_HEADER_BYTES = 1 << 17
 TAIL_BYTES = 1 << 16
@@ -65,11 +66,7 @@ def _append(file: BinaryIO, path: Path, data: bytes) -> None:
         file.truncate(size)
         raise
     if not size:
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        sync(path.parent)
 
 
 def _first_line(file: BinaryIO, path: Path) -> bytes:

@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from tagwright.runtime.errors import Refusal
+from tagwright.runtime.files import sync
 
 IDENTITY_FILE = "identity.key"
 
@@ -59,8 +60,4 @@ def _create(file: Path) -> None:
         # A link never replaces, so two who make the key at once both end up with the same one.
         with suppress(FileExistsError):
             os.link(stream.name, file)
-    folder = os.open(file.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    sync(file.parent)
