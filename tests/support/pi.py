@@ -13,14 +13,14 @@ from tagwright.runtime.clock import Clock
 
 KILN = r"\\AF01\Works\Kiln 2|Shell temperature"
 FLOW = r"\\PI01\Flow"
-SPEED = 20
+SPEED = 50
 HOUR = 3600 * TICKS_PER_S
 
 NOTE = {"kind": "log", "message": "{{ $trigger.result.value }}"}
 
 
 class FastClock(Clock):
-    """A second of waiting takes 50 ms. The date is the real one, unless `skew_s` says otherwise."""
+    """A second of waiting takes 20 ms. The date is the real one, unless `skew_s` says otherwise."""
 
     def __init__(self):
         self.skew_s = 0

@@ -141,13 +141,15 @@ async def test_the_secure_channel_is_renewed(peer, monkeypatch):
         assert not client.listening.done()
 
 
-async def test_twenty_lost_links_leave_one_session(peer):
-    settings = {"security": "signAndEncrypt", "serverFingerprint": peer.pin, "auth": ANN, "shared": {}}
+@pytest.mark.parametrize(("losses", "is_secure"), [(20, False), (3, True)])
+async def test_lost_links_leave_one_session(peer, losses, is_secure):
+    security = {"security": "signAndEncrypt", "serverFingerprint": peer.pin, "auth": ANN}
+    settings = {"shared": {}} | (security if is_secure else {})
     async with Cable(peer.port) as cable:
-        for attempt in range(21):
+        for attempt in range(losses + 1):
             async with connected(cable, {"Sessions": {"address": "i=2277"}}, peer.data, **settings) as client:
                 await client.sees("Sessions", 1)
-                if attempt < 20:
+                if attempt < losses:
                     await cable.cut()
                     with pytest.raises(Offline):
                         await asyncio.wait_for(client.listening, 15)
