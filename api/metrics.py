@@ -36,7 +36,7 @@ class Metrics:
     def __init__(self, plant: Plant) -> None:
         self.responses: Counter[str] = Counter()
         self._plant = plant
-        self._first_id = plant.store.history.last_id
+        self._earlier_records = plant.store.history.count
         self._failed = Counter(dict.fromkeys(RUNNERS, 0))
         self._last_sums: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -54,7 +54,7 @@ class Metrics:
     def _of_plant(self) -> Iterator[Figure]:
         plant, store = self._plant, self._plant.store
         store.history.seal()
-        records = max(store.history.last_id - self._first_id, 0)
+        records = store.history.count - self._earlier_records
         running = sum(record[OUTCOME] == RUNNING for _, record in store.tables["open runs"].items())
         definitions = {section: len(specs) for section, specs in plant.specs.items()}
         online = {name: bool(device.online) for name, device in plant.devices.items()}

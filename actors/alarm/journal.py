@@ -16,7 +16,9 @@ _UNKNOWN = dict.fromkeys(("name", "severity", "value", "by", "comment"))
 def note(plant: Plant, key: str, change: Change, **fields: Any) -> None:
     """Each alarm is an owner of its own, so one that chatters pushes out only itself."""
     store = plant.store
-    store.add((f"journal/{key}", store.next_id(), plant.clock.now(), SUCCEEDED, 0.0, change, b"", (), fields))
+    store.add_entry(
+        (f"journal/{key}", store.next_id(), plant.clock.now(), SUCCEEDED, 0.0, change, b"", (), fields)
+    )
 
 
 async def newest(

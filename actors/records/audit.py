@@ -41,7 +41,7 @@ class AuditLog:
         fields |= {name: clipped(value) for name, value in details.items()}
         # In the shape of a run record, so that the store shrinks and folds both alike.
         outcome = SUCCEEDED if error is None else FAILED
-        self._store.add((OWNER, entry_id, self._clock.now(), outcome, 0.0, None, b"", (), fields))
+        self._store.add_entry((OWNER, entry_id, self._clock.now(), outcome, 0.0, None, b"", (), fields))
 
     async def newest(self, limit: int = 100, before: int | None = None) -> list[dict[str, Any]]:
         return (await self.page(limit, before))[0]

@@ -1,7 +1,7 @@
 """How many runs there were, minute by minute, and whose runs have failed.
 
-A run that ends well does nothing for this. Every record takes the next id, so the number of runs between
-two looks is how far the ids have moved, less the records that are no runs.
+A run that ends well does nothing for this. The store counts its records a batch at a time, and the
+runs between two looks are its new records, less the entries of the audit log and the like.
 """
 
 import asyncio
@@ -10,8 +10,6 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from tagwright.actors.plant.plant import Plant
-from tagwright.actors.plant.settings import RetentionSettings
-from tagwright.actors.records.runs import RUNNERS, retention_by_class
 from tagwright.actors.records.shape import FAILED, ID, OUTCOME, OWNER, RUNNING, SUCCEEDED, shown_record
 from tagwright.runtime.messages import Message
 from tagwright.runtime.topic import Listener
@@ -20,7 +18,6 @@ from tagwright.runtime.topic import Listener
 LOOK_EVERY_S = 10.0
 DAY_MINUTES = 24 * 60
 MAX_FAILURES_CHECKED = 100
-NOT_RUNNERS = tuple(retention_by_class(RetentionSettings()).keys() - RUNNERS)
 
 
 class Counts(NamedTuple):
@@ -40,11 +37,17 @@ class Activity:
         self._minutes = plant.store.tables["runs by minute"]
         self._last_failures = plant.store.tables["last failures"]
         self._failures: Counter[str] = Counter(record[OWNER] for record in plant.runs.crashed)
+        self._counted_runs = self._runs_so_far() - len(plant.runs.crashed)
         self._counted_id = plant.store.history.last_id
         self._looking = asyncio.Lock()
         self._task = asyncio.create_task(self._keep_looking())
         plant.runs.failures.subscribe(Listener(self._note_failure))
         plant.on_close.push_async_callback(self._close)
+
+    def _runs_so_far(self) -> int:
+        store = self._plant.store
+        store.history.seal()
+        return store.history.count - store.entries
 
     def _note_failure(self, message: Message) -> None:
         self._failures[message[1]] += 1
@@ -61,35 +64,34 @@ class Activity:
     async def _look(self) -> None:
         async with self._looking:
             store, now = self._plant.store, self._plant.clock.now()
-            store.history.seal()
+            runs = self._runs_so_far() - self._counted_runs
+            self._counted_runs += runs
             ids = range(self._counted_id + 1, store.history.last_id + 1)
             failures, self._failures, self._counted_id = self._failures, Counter(), ids.stop - 1
-            if not ids and not failures:
+            if not (runs or ids or failures):
                 return
             for owner in failures:
                 self._last_failures.put(owner, now)
-            others = await self._count(ids, NOT_RUNNERS, 0xFF)
-            job_runs = await self._count(ids, ("job",), SUCCEEDED | FAILED | RUNNING)
+            job_runs = await self._count_job_runs(ids)
             minute = int(now // 60)
             if (before := self._minutes.get(str(minute))) is None:
                 for key, _ in self._minutes.items():
                     if int(key) < minute - 2 * DAY_MINUTES:
                         self._minutes.delete(key)
-            counts = Counts(len(ids) - others, failures.total(), job_runs).plus(before or Counts())
+            counts = Counts(runs, failures.total(), job_runs).plus(before or Counts())
             self._minutes.put(str(minute), tuple(counts))
 
-    async def _count(self, ids: range, classes: tuple[str, ...], flags: int) -> int:
-        if not ids:
+    async def _count_job_runs(self, ids: range) -> int:
+        if not (ids and self._plant.specs["jobs"]):
             return 0
-        store = self._plant.store
+        search, flags = self._plant.store.search, SUCCEEDED | FAILED | RUNNING
         still_open = {
             record[ID]
-            for _, record in store.tables["open runs"].items()
-            if record[ID] in ids and record[OUTCOME] & flags and record[OWNER].startswith(classes)
+            for record in self._plant.runs.open_records()
+            if record[ID] in ids and record[OUTCOME] & flags and record[OWNER].startswith("job/")
         }
-        closed = await store.search.newest(
-            store.search.owners(*classes), len(ids), after=ids.start - 1, before=ids.stop, flags=flags
-        )
+        owners = [f"job/{key}" for key in self._plant.specs["jobs"]]
+        closed = await search.newest(owners, len(ids), after=ids.start - 1, before=ids.stop, flags=flags)
         return len(still_open | {record[ID] for record in closed})
 
     async def spans(self, number: int, minutes_each: int) -> dict[float, Counts]:

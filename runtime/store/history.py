@@ -48,6 +48,8 @@ class History:
         self.pending: list[Record] = []
         self.last_id = 0
         """A recent one, if not the very newest."""
+        self.count = 0
+        """Of the records sealed since the store was opened, replayed ones included."""
         self._latest_time = 0.0
         self.observer: Callable[[list[Record]], None] | None = None
         """Sees every record once, whatever retention does with it."""
@@ -66,6 +68,7 @@ class History:
             return
         if self.observer is not None:
             self.observer(self.pending)
+        self.count += len(self.pending)
         self.last_id = max(self.last_id, self.pending[-1][ID])
         self._latest_time = max(self._latest_time, self.pending[-1][TIME])
         if len(self.block) > MAX_UNSAVED_BYTES:

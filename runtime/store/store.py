@@ -62,6 +62,8 @@ class Store:
         self.history = History(retention, shrink)
         self.tables: defaultdict[str, Table] = defaultdict(Table)
         self.add: Callable[[Record], None] = self.history.pending.append
+        self.entries = 0
+        """How many records came through `add_entry`."""
         self.on_recovered: Callable[[], None] = lambda: None
         """Called after a commit when `history.folded` has counts to turn into records."""
         self.lag_s = 0.0
@@ -116,6 +118,11 @@ class Store:
             history.seal()
             history.block.clear()
         return last_id if closed else last_id + IDS_SKIPPED_AFTER_CRASH
+
+    def add_entry(self, record: Record) -> None:
+        """Add a record that is no run. Runs are then counted as all the rest, at no cost to them."""
+        self.entries += 1
+        self.add(record)
 
     @property
     def problem(self) -> str | None:

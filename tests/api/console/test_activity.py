@@ -23,6 +23,7 @@ async def test_runs_are_counted_beyond_retention_and_audit_entries_are_not(plant
     await plant.start(PLANT)
     counter = activity(plant)
     await plant.write("Go", *range(1, 301), -1, -2)
+    plant.appliance.plant.runs.next_id()  # Ids also serve as serial numbers, with no record.
     await plant.api("PUT", "/tags/Go/value", {"value": 1})
     assert await counter.last_day() == Counts(runs=303, failed=2)
 
