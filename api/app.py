@@ -15,6 +15,7 @@ from tagwright.api.access.roles import NOBODY, Forbidden, NotSignedIn
 from tagwright.api.access.tokens import Tokens
 from tagwright.api.auth import check_origin, identify
 from tagwright.api.console.activity import Activity
+from tagwright.api.console.page import refusal_page
 from tagwright.api.metrics import Metrics
 from tagwright.api.web import APPLIANCE, Call, Route, json_response
 from tagwright.runtime.errors import Conflict, NotFound, OutcomeUnknown, Refusal, Unavailable
@@ -79,7 +80,12 @@ def _guarded(route: Route) -> _Handler:
             raise NotSignedIn("Sign in, or send the header Authorization: Bearer TOKEN with a valid token.")
         if caller is NOBODY or caller.session is not None:
             check_origin(request, required=not is_open)
-        caller.require(route.role)
+        try:
+            caller.require(route.role)
+        except Refusal as refusal:
+            if route.is_page and route.method == "GET":
+                return refusal_page(Call(request, caller), refusal)
+            raise
         if caller is NOBODY:
             request = request.clone(client_max_size=MAX_STRANGERS_BODY_BYTES)
         if (request.content_length or 0) > request.client_max_size:

@@ -32,6 +32,7 @@ OTHERS = {
     "/devices": {"name": "plc", "kind": "modbus", "host": "127.0.0.1", "port": 9},
     "/tags": {"path": "Own", "type": "int"},
     "/workflows": {"name": "Own", "triggers": [{"kind": "manual"}]},
+    "/alarms": {"name": "Own", "path": "Line.T0", "operator": ">"},
     "/handlers": {"name": "Own", "message": "hello", "script": "return 1"},
     "/cron/jobs": {"name": "Own", "schedule": "@daily", "action": {"kind": "workflow", "workflow": "own"}},
 }
@@ -73,6 +74,7 @@ def addresses(last_id: int) -> list[str]:
         *("/runs?outcome=failed", "/runs?name=Copy+7", f"/runs?before={middle // 2}", f"/runs/{middle}"),
         *("/audit?who=nobody", "/actors?search=copy+9", "/actors/workflow/copy-7", "/edit/devices/plc"),
         *("/edit/tags/Own", "/edit/workflows/own", "/edit/handlers/own", "/edit/jobs/own"),
+        *("/alarms/own", "/edit/alarms/own", "/runs?name=copy"),
     ]
     return sorted(plain + [PREFIX + path for path in hard] + pages)
 

@@ -82,7 +82,7 @@ async function showPreview(what, body) {
 
 function offerTriggers() {
   const chooser = trial.elements.trigger, chosen = chooser.value;
-  const triggers = (root.get().triggers ?? []).map((trigger, at) => [at, `Trigger ${at + 1}: ${trigger.label || form.words(trigger.kind)}`]);
+  const triggers = (root.get().triggers ?? []).map((trigger, at) => [at, `Trigger ${at}: ${trigger.label || form.words(trigger.kind)}`]);
   chooser.replaceChildren(...[["", "All chains, as Run now"], ...triggers].map(([value, label]) => element("option", { value, selected: String(value) === chosen }, label)));
 }
 

@@ -91,6 +91,8 @@ export class Form {
     const unused = unusedFields(schema, given).filter((name) => given[name] == null);
     const names = Object.keys(all).filter((name) => !isHidden(name, all) && !("const" in all[name]) && !unused.includes(name));
     const isCommon = (name) => others.length > 1 && others.every((kind) => name in kind.properties);
+    const choice = schema["x-choice"], chosen = choice ? [choice.of, ...Object.values(choice.fields).flat()] : [];
+    names.sort((one, other) => chosen.includes(other) - chosen.includes(one));
     const usual = names.filter((name) => !isCommon(name) && !SECONDARY.includes(name)).slice(0, MAIN_FIELDS);
     const isMain = (name) => usual.includes(name) || schema.required?.includes(name) || given[name] != null;
     const [main, more] = [true, false].map((wanted) => names.filter((name) => Boolean(isMain(name)) === wanted));

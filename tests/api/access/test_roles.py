@@ -70,7 +70,7 @@ async def test_every_route_with_every_role_and_with_none(plant, visitors, monkey
             assert not reached, (route, role)
             if role != "anyone":
                 assert response.status == 403
-                assert f"needs the role {route.role}" in (await response.json())["error"]
+                assert f"needs the role {route.role}" in await response.text()
             elif route.method == "GET" and not path.startswith(("/api/v1/", "/metrics")):
                 assert (response.status, unquote(response.headers["Location"])) == (
                     302,

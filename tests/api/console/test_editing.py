@@ -102,7 +102,7 @@ async def test_a_workflow_is_built_tried_run_and_changed_as_yaml(plant, console)
     assert plant.value("Oven.Fan") is True
 
     await page.get_by_role("button", name="Run now").click()
-    await page.get_by_label("Start from").select_option(label="Fire trigger 1: Tag edge")
+    await page.get_by_label("Start from").select_option(label="Fire trigger 0: Tag edge")
     async with page.expect_response("**/triggers/0/fire") as fired, page.expect_navigation():
         await page.get_by_role("button", name="Run", exact=True).click()
     assert (await fired.value).ok

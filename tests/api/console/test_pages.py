@@ -167,3 +167,11 @@ async def test_a_refusal_is_a_page_that_says_why(plant, address, status, words):
     response = await (await plant.client()).get(address)
     assert (response.status, response.content_type) == (status, "text/html")
     assert words in text_of(await response.text())
+
+
+async def test_a_page_above_one_s_role_says_so(plant):
+    await plant.start(PLANT)
+    token = (await plant.api("POST", "/tokens", {"name": "wall screen", "role": "viewer"}))["token"]
+    response = await (await plant.client()).get("/users", headers={"Authorization": f"Bearer {token}"})
+    assert response.status == 403
+    assert "<h1>Not allowed</h1>" in await response.text()
