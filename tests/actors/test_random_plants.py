@@ -1,6 +1,6 @@
 """Random plants live through random events, outages, reloads and crashes, and keep their promises.
 
-Each seed is a test, so a failure names its own. `SEEDS=2000 pytest tests/actors/test_random_plants.py` tries more.
+Each seed is a test, so a failure names its own. The environment variable SEEDS asks for more of them.
 """
 
 import json
