@@ -79,9 +79,7 @@ async def measure(service: programs.Running, port: int) -> None:
     print(f"Of {flood.sent:,} messages, {handled:,} were handled and {lost:,} counted as lost.")
     print(f"Meanwhile: API p50 {median(answers_s) * 1000:.0f} ms and at most {max(answers_s) * 1000:.0f} ms,")
     print(f"cron at most {late_s * 1000:.0f} ms late, {memory_mib:.0f} MiB of memory.")
-    print(
-        f"It caught up {recovery_s:.1f} s afterwards, and then ran at {rate_after / rate:.2f} of its rate."
-    )
+    print(f"It caught up {recovery_s:.1f} s afterwards, and then ran at {rate_after / rate:.2f} of its rate.")
     if handled + lost != flood.sent or late_s > 1 or {run["outcome"] for run in runs} != {"succeeded"}:
         raise SystemExit("FAILED")
 
