@@ -43,6 +43,7 @@ class Address(NamedTuple):
 def announced(data: Path, address: Address) -> Iterator[Address]:
     """The file stays locked meanwhile. One that a crash left behind is not, and so is never believed."""
     file = data / ADDRESS_FILE
+    retry: asyncio.TimerHandle | None = None
 
     def announce(is_first_try: bool) -> None:
         nonlocal retry
@@ -55,10 +56,9 @@ def announced(data: Path, address: Address) -> Iterator[Address]:
                 log.error("Local commands cannot find the service for now: %s", refusal)
             retry = asyncio.get_running_loop().call_later(RETRY_S, announce, False)
 
-    retry: asyncio.TimerHandle | None = None
     with ExitStack() as stack:
         announce(True)
-        stack.callback(lambda: retry and retry.cancel())
+        stack.callback(lambda: retry.cancel() if retry else None)
         yield address
 
 

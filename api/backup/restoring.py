@@ -44,13 +44,12 @@ class Restored(NamedTuple):
 
 def restore(file: Path, data: Path, *, ignore_clock: bool = False) -> Restored:
     try:
-        with archive.opened(file) as (manifest, tar):
-            _check_machine(file, manifest, ignore_clock)
-            with locked(data), scratch_in(data) as staged:
-                _give_to_owner_of(data, data / LOCK_FILE)
-                _unpack(tar, file, staged)
-                _prepare(file, manifest, staged, data)
-                return Restored(manifest, _change_places(staged, data, keep=file.resolve()))
+        with archive.opened(file) as (manifest, tar), locked(data), scratch_in(data) as staged:
+            _give_to_owner_of(data, data / LOCK_FILE)
+            _unpack(tar, file, staged)
+            _check_machine(file, manifest, ignore_clock)  # Only now has the checksum vouched for it.
+            _prepare(file, manifest, staged, data)
+            return Restored(manifest, _change_places(staged, data, keep=file.resolve()))
     except Conflict:
         raise Conflict(f"a service or another restore is using {data}: stop it first") from None
     except OSError as error:

@@ -11,6 +11,7 @@ from tagwright.runtime.files import sync
 
 STORE, DATA_FILE, LOCK_FILE = "store", "data.mdb", "service.lock"
 HALF_RESTORED = "restore.unfinished"
+OPENING = "opening"
 IDS_PREFIX = "ids-up-to-"
 
 MOUNTS = Path("/proc/self/mounts")
@@ -42,6 +43,20 @@ def _check_local(store: Path) -> None:
             f"the data folder {store.parent} is on a network file system ({kind}), where the store would be "
             "damaged: choose a folder on a local disk"
         )
+
+
+@contextmanager
+def opening(folder: Path) -> Iterator[bool]:
+    """Around the first reading of the store. Tells whether the last process that tried it died meanwhile."""
+    mark = folder / STORE / OPENING
+    has_died = mark.exists()
+    with suppress(OSError):
+        mark.touch(mode=0o600)
+    try:
+        yield has_died
+    finally:
+        with suppress(OSError):
+            mark.unlink()
 
 
 def reserved_ids(folder: Path) -> int:

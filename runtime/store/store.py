@@ -22,7 +22,8 @@ from tagwright.runtime.messages import pack, unpack, unpack_all
 from tagwright.runtime.store.ageing import Ageing
 from tagwright.runtime.store.checkpoint import Checkpoint
 from tagwright.runtime.store.database import Database, damaged
-from tagwright.runtime.store.folder import reserve_ids, reserved_ids
+from tagwright.runtime.store.examining import Damaged, examine
+from tagwright.runtime.store.folder import STORE, opening, reserve_ids, reserved_ids
 from tagwright.runtime.store.history import OWNER, UNPACKABLE, History, Record
 from tagwright.runtime.store.search import Search
 from tagwright.runtime.store.segments import Retention, read_shelves
@@ -71,10 +72,13 @@ class Store:
 
         self._block = self._journal_bytes = self._rewritten_bytes = 0
         try:
-            with database.reading(database.segments) as txn:
-                self._shelves = read_shelves(txn.cursor())
-            self.history.last_id = max(self._replay(), reserved_ids(folder))
-        except (lmdb.Error, zstandard.ZstdError, struct.error, UnicodeError) as error:
+            with opening(folder) as has_died:
+                if has_died:  # LMDB aborts the process on some damaged pages.
+                    examine(folder / STORE)
+                with database.reading(database.segments) as txn:
+                    self._shelves = read_shelves(txn.cursor())
+                self.history.last_id = max(self._replay(), reserved_ids(folder))
+        except (Damaged, lmdb.Error, zstandard.ZstdError, struct.error, UnicodeError) as error:
             database.close()
             raise damaged(folder, error) from None
         # Until the first commit, nothing else would tell the next start that this one has used ids.

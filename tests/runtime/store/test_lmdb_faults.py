@@ -210,3 +210,21 @@ async def test_the_environment_cannot_choose_the_other_engine(tmp_path):
     subprocess.run([sys.executable, "-c", code, tmp_path / "deep" / "data"], env=variables, check=True)
     with lmdb.open(str(tmp_path / "deep" / "data" / "store"), readonly=True) as env:
         assert env.lib_version()[:2] == (0, 9)
+
+
+async def test_a_page_of_zeros_that_kills_one_start_is_named_by_the_next(rig):
+    rig.open()
+    for number in range(100):
+        rig.store.tables["t"].put(str(number), noise(500))
+        await rig.store.commit()
+    mark, page = rig.store.tables["t"].get("50"), rig.store._database.env.stat()["psize"]
+    await rig.reopen(crash=True)
+    await rig.close()
+    file = rig.folder / "store" / "data.mdb"
+    whole = file.read_bytes()
+    pages = (whole[at : at + page] for at in range(0, len(whole), page))
+    file.write_bytes(b"".join(bytes(page) if mark in each else each for each in pages))
+    command = [COMMAND, "run", "--data", rig.folder, "--listen", "127.0.0.1:0"]
+    assert subprocess.run(command, capture_output=True, cwd=rig.folder, timeout=60).returncode
+    with pytest.raises(Refusal, match="is damaged"):
+        rig.open()
