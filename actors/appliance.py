@@ -1,6 +1,7 @@
 """A plant, running: the interface for Python programs, and what the API and the commands stand on."""
 
 import asyncio
+import logging
 import os
 from collections.abc import Callable
 from contextlib import AsyncExitStack
@@ -24,6 +25,8 @@ from tagwright.runtime.collector import collector_paused, existing_objects_froze
 from tagwright.runtime.errors import Conflict, Refusal
 from tagwright.runtime.messages import Message, freeze, thaw
 from tagwright.runtime.store import Store
+
+log = logging.getLogger(__name__)
 
 PYTHON = root("python")
 DEFAULT_DATA_FOLDER = "tagwright-data"
@@ -55,6 +58,8 @@ class Appliance:
 
     async def __aenter__(self) -> Self:
         loaded = LoadedPlant() if self.source is None else load_plant(self.source)
+        for warning in loaded.warnings:
+            log.warning("%s", warning)
         async with AsyncExitStack() as opened:
             with collector_paused():
                 retention = retention_by_class(loaded.settings.retention)

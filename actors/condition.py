@@ -38,6 +38,8 @@ def as_number(value: Any) -> float | None:
 
 
 def _threshold(given: Any) -> float:
+    if given is None:
+        raise ValueError("give a number")
     # Not always a float, since a 64-bit counter must compare exactly.
     number = as_number(as_flag(given))
     if number is None or number - number != 0:

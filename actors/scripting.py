@@ -10,6 +10,7 @@ from pydantic import Field, ValidationInfo, model_validator
 
 from tagwright.actors.exchanges import request_in_run, run_workflow_in_run, send_in_run, send_to_peer_in_run
 from tagwright.actors.outage import DeviceTrouble
+from tagwright.actors.plant.hints import BACKSLASH
 from tagwright.actors.plant.known import known
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.records.shape import clipped
@@ -39,6 +40,8 @@ class ScriptSource(Model):
             raise BadField("works in plant files only: send the text as script", "file")
         if self.script:
             raise BadField("give either script or file", "file")
+        if not self.file.isprintable():
+            raise BadField(BACKSLASH, "file")
         try:
             with (folder / self.file.replace("\\", "/")).open(encoding="utf-8-sig") as stream:
                 self.script = stream.read(Limits.source_chars + 1)

@@ -66,7 +66,7 @@ class TagSpec(Point):
             raise BadField("only memory tags have one: a device tag is bad until it is read", "initial")
         elif (device := known(info).use("devices", self.device)) is not None:
             foreign = [name for name in PROTOCOL_FIELDS if name not in device.point_fields]
-            self._refuse_fields(foreign, f"tags of a {device.kind} device have no such key")
+            self._refuse_fields(foreign, f"tags of {device.kind} devices have no such key")
             device.check_point(self)
         return self
 

@@ -13,6 +13,7 @@ from tagwright.actors.expressions.templates import (
     is_lone_expression,
     is_template,
     tags_named,
+    variables_needed,
 )
 from tagwright.actors.expressions.values import as_text, shown
 
@@ -28,4 +29,5 @@ __all__ = [
     "is_template",
     "shown",
     "tags_named",
+    "variables_needed",
 ]

@@ -152,3 +152,24 @@ def tags_named(value: Any) -> Iterator[str]:
                 match call:
                     case nodes.Call(node=nodes.Name(name="tag" | "quality"), args=[nodes.Const(value=path)]):
                         yield str(path)
+
+
+def variables_needed(value: Any) -> Iterator[str]:
+    """Those without which an expression fails, so not those that it tests or gives a default."""
+    for source in _texts(value):
+        yield from _variables_needed(source)
+
+
+@lru_cache(maxsize=4096)
+def _variables_needed(source: str) -> tuple[str, ...]:
+    try:
+        tree = nodes.Output(_parsed(source))
+    except ValueError:
+        return ()  # The field takes no expressions.
+    excused = {"trigger", "null"}
+    for node in tree.find_all((nodes.Filter, nodes.Test)):
+        if isinstance(node, nodes.Filter | nodes.Test) and node.name in ("default", "defined", "undefined"):
+            excused |= {name.name for name in node.find_all(nodes.Name)}
+    functions = {id(call.node) for call in tree.find_all(nodes.Call)}
+    names = (name.name for name in tree.find_all(nodes.Name) if id(name) not in functions)
+    return tuple(name for name in dict.fromkeys(names) if name not in excused)

@@ -3,6 +3,8 @@
 libyaml only parses. Scalars stay as they were typed, so that the schema decides their types and not YAML.
 """
 
+import codecs
+import contextlib
 import json
 import re
 from collections.abc import Iterator
@@ -11,11 +13,12 @@ from typing import Any
 
 import yaml
 
+from tagwright.actors.plant import hints
+from tagwright.actors.plant.hints import MAX_DEPTH
 from tagwright.actors.plant.problems import Fields, Invalid, Items, Origin, Problem, origin_of
 from tagwright.runtime.model import Plain
 
 MAX_FILE_BYTES = 64 << 20
-MAX_DEPTH = 100
 MAX_ALIASED_NODES = 2_000_000
 CHARACTERS_PER_NODE = 32
 UNQUOTED_EXPRESSION = "{{ none }}"
@@ -26,11 +29,6 @@ _CURLY_QUOTES = frozenset("\u201c\u201d\u201e\u2018\u2019")
 # What \a, \b, \e, \f, \v, \0, \N, \L and \P become between double quotes.
 _ACCIDENTAL_ESCAPE = re.compile("[\a\b\x1b\f\v\0\x85\u2028\u2029]")
 _SURROGATE_PAIR = re.compile(rb"\\\\|(\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2}))")
-_BACKSLASH_HINT = "a backslash between double quotes starts an escape: use single quotes"
-_TAG_HINT = "put quotes around a value that begins with !"
-_TOO_DEEP = f"this is nested more than {MAX_DEPTH} deep"
-_NO_BREAK_HINT = "this line is indented with no-break spaces, as web pages have them: type plain spaces"
-_BRACES_HINT = 'put quotes around a value that has an expression: "{{ value }}"'
 
 
 def read_documents(file: Path, problems: list[Problem]) -> list[Any]:
@@ -42,7 +40,12 @@ def read_documents(file: Path, problems: list[Problem]) -> list[Any]:
         raise Invalid([Problem(f"{file} cannot be read: {error.strerror}")]) from None
     if len(content) > MAX_FILE_BYTES:
         raise Invalid([Problem(f"{file} is larger than {MAX_FILE_BYTES >> 20} MiB: split it into a folder")])
+    if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        with contextlib.suppress(UnicodeDecodeError):  # The parser then says where.
+            content = content.decode("utf-16").encode()
     if file.suffix.lower() == ".json":
+        if (comment := hints.comment_in_json(str(file), content)) is not None:
+            raise Invalid([comment])
         content = _SURROGATE_PAIR.sub(_as_one_character, content)
     try:
         return list(_Reader(file, content, problems).documents())
@@ -51,12 +54,14 @@ def read_documents(file: Path, problems: list[Problem]) -> list[Any]:
         message = "this line has a byte that is not text in UTF-8: save the file with the encoding UTF-8"
         if "control" in error.reason and error.character:
             message = f"this line has the invisible character U+{error.character:04X}: delete it"
+        elif "control" in error.reason:
+            message = "this line has zero bytes: the file is damaged, or needs saving with the encoding UTF-8"
         raise Invalid([Problem(message, origin=Origin(str(file), line))]) from None
     except UnicodeDecodeError:  # libyaml has checked all the text but the %-escapes in YAML's own tags
         line = content.count(b"\n", 0, max(0, content.find(b"!"))) + 1
-        raise Invalid([Problem(_TAG_HINT, origin=Origin(str(file), line))]) from None
+        raise Invalid([Problem(hints.TAG, origin=Origin(str(file), line))]) from None
     except yaml.MarkedYAMLError as error:
-        raise Invalid([_syntax_problem(str(file), content, error)]) from None
+        raise Invalid([hints.syntax_problem(str(file), content, error)]) from None
 
 
 def listed_in(
@@ -79,31 +84,6 @@ def listed_in(
 def _as_one_character(escape: re.Match[bytes]) -> bytes:
     # JSON writes an emoji as two escapes, which is the one thing in it that YAML refuses.
     return str(json.loads(b'"' + escape[1] + b'"')).encode() if escape[1] else escape[0]
-
-
-def _syntax_problem(file: str, content: bytes, error: yaml.MarkedYAMLError) -> Problem:
-    mark = error.problem_mark
-    lines = content.splitlines()
-    line = max(0, min(mark.line if mark else 0, len(lines) - 1))
-    text = b"".join(lines[line : line + 1])
-    message = f"{error.problem} {error.context or ''}".strip()
-    if error.context_mark and error.context_mark.line != line:
-        message += f" that begins on line {error.context_mark.line + 1}"
-    if "escape" in message or "hexdecimal" in message:
-        message = _BACKSLASH_HINT
-    elif "nesting" in message:
-        message = _TOO_DEEP
-    elif "alias" in message or re.search(rb":\s+@", text):
-        message = 'put quotes around a value that begins with * or @: "*/5 * * * *"'
-    elif re.search(rb"^[^\"']*\{\{", text):
-        message = _BRACES_HINT
-    elif re.match(rb" *\t", text):
-        message = "indent with spaces, not tabs"
-    elif re.match(rb" *\xc2\xa0", text):
-        message = _NO_BREAK_HINT
-    elif "mapping values" in message:
-        message = 'check the indentation, and put quotes around a value that has ": " in it'
-    return Problem(message, origin=Origin(file, line + 1))
 
 
 class _Reader:
@@ -131,7 +111,7 @@ class _Reader:
             return self._alias(event, depth)
         deepest_outside, self._deepest = self._deepest, depth
         if event.tag is not None and event.tag != "tag:yaml.org,2002:str":
-            self._problems.append(self._problem(event, _TAG_HINT))
+            self._problems.append(self._problem(event, hints.TAG))
         if kind is yaml.ScalarEvent:
             value = self._scalar(event)
             self._nodes += len(event.value) // CHARACTERS_PER_NODE
@@ -139,7 +119,7 @@ class _Reader:
             self._reach(event, depth + 1)
             value = self._fields(depth + 1) if kind is yaml.MappingStartEvent else self._items(depth + 1)
             if value is None:
-                self._problems.append(self._problem(event, _BRACES_HINT))
+                self._problems.append(self._problem(event, hints.BRACES))
                 value = UNQUOTED_EXPRESSION
             else:
                 value.origin = Origin(self._file, event.start_mark.line + 1)
@@ -151,7 +131,7 @@ class _Reader:
 
     def _reach(self, event: Any, depth: int) -> None:
         if depth > MAX_DEPTH:
-            raise Invalid([self._problem(event, _TOO_DEEP)])
+            raise Invalid([self._problem(event, hints.TOO_DEEP)])
         self._deepest = max(self._deepest, depth)
 
     def _scalar(self, event: Any) -> Any:
@@ -159,10 +139,15 @@ class _Reader:
             if event.value[:1] in _CURLY_QUOTES and event.value[-1:] in _CURLY_QUOTES:
                 message = "these are a word processor's quotes, which would be part of the text: type \" or '"
                 self._problems.append(self._problem(event, message))
+            self._check_spaces(event)
             return None if event.value in _NULLS else Plain(event.value)
         if event.style == '"' and _ACCIDENTAL_ESCAPE.search(event.value) and not self._is_json:
-            self._problems.append(self._problem(event, _BACKSLASH_HINT))
+            self._problems.append(self._problem(event, hints.BACKSLASH))
         return event.value
+
+    def _check_spaces(self, event: Any) -> None:
+        if "\xa0" in event.value and not event.style and hints.MISPLACED_NO_BREAK.search(event.value):
+            raise Invalid([self._problem(event, hints.NO_BREAK)])
 
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
@@ -196,6 +181,7 @@ class _Reader:
                 self._value(self._next(), depth)
                 plain_keys = False
                 continue
+            self._check_spaces(event)
             key, value = event.value, self._value(self._next(), depth)
             self._nodes += len(key) // CHARACTERS_PER_NODE
             if key == "<<" and not event.style:
@@ -203,8 +189,6 @@ class _Reader:
                 merged += [other for other in others if isinstance(other, Fields)]
                 if not all(isinstance(other, Fields) for other in others):
                     self._problems.append(self._problem(event, "<< takes mappings, such as *defaults"))
-            elif key.startswith("\xa0") and not event.style:
-                raise Invalid([self._problem(event, _NO_BREAK_HINT)])
             elif key in fields:
                 self._problems.append(self._problem(event, f'"{key}" is already given on line {lines[key]}'))
             else:

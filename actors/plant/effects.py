@@ -11,6 +11,7 @@ from tagwright.actors.expressions import is_template
 At = tuple[str | int, ...]
 """A place in a definition, by the names of the models' fields."""
 COMPUTED = object()
+_MODEL_CLASS = type(BaseModel)  # isinstance would go through pydantic's own check, which is slow.
 
 Verb = Literal["write", "read", "send", "call"]
 _VERBS: dict[str, Verb] = {
@@ -37,24 +38,22 @@ class Effect(NamedTuple):
     script_line: int | None = None
 
 
-def located(model: BaseModel, at: At = ()) -> Iterator[tuple[At, Any]]:
+def located(model: BaseModel) -> list[tuple[At, Any]]:
     """A model and those inside it, at any depth, each with its place."""
-    yield at, model
-    for name, value in model.__dict__.items():
-        if isinstance(value, BaseModel):
-            yield from located(value, (*at, name))
-        elif type(value) is tuple and value:
-            yield from _located_in(value, (*at, name))
+    found: list[tuple[At, Any]] = []
+    _gather(model, (), found)
+    return found
 
 
-def _located_in(items: tuple[Any, ...], at: At) -> Iterator[tuple[At, Any]]:
-    for index, item in enumerate(items):
-        if type(item) is tuple:
-            yield from _located_in(item, (*at, index))
-        elif isinstance(item, BaseModel):
-            yield from located(item, (*at, index))
-        else:
-            return  # Users' own data.
+def _gather(part: Any, at: At, found: list[tuple[At, Any]]) -> None:
+    if type(part) is tuple:
+        for index, item in enumerate(part):
+            _gather(item, (*at, index), found)
+    elif type(type(part)) is _MODEL_CLASS:
+        found.append((at, part))
+        for name, value in part.__dict__.items():
+            if value and type(value) is not str:
+                _gather(value, (*at, name), found)
 
 
 def effects_of(part: Any, at: At = ()) -> Iterator[Effect]:

@@ -8,9 +8,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from tagwright.actors.doubts.review import Review
+from tagwright.actors.doubts.text import cut_by_comments
 from tagwright.actors.plant.document import listed_in, read_documents
 from tagwright.actors.plant.known import Known
-from tagwright.actors.plant.problems import Fields, Invalid, Origin, Problem, origin_of, problems_in
+from tagwright.actors.plant.mending import validated
+from tagwright.actors.plant.problems import Fields, Invalid, Items, Origin, Problem, origin_of, problems_in
 from tagwright.actors.plant.section import Entry
 from tagwright.actors.plant.sections import SECTIONS
 from tagwright.actors.plant.settings import Settings
@@ -20,24 +23,42 @@ from tagwright.runtime.collector import collector_paused
 
 SUFFIXES = (".yaml", ".yml", ".json")
 NOT_PLANT_FOLDERS = ("scenarios", "tagwright-data")
+MAX_WARNINGS = 100
 
 
 @dataclass
 class LoadedPlant:
     settings: Settings = field(default_factory=Settings)
     entries: dict[str, dict[str, Entry]] = field(default_factory=lambda: {name: {} for name in SECTIONS})
+    warnings: list[Problem] = field(default_factory=list)
+    hollow_files: set[str] = field(default_factory=set)
+    """Those with no list in them, not even an empty one."""
 
 
 def load_plant(path: Path) -> LoadedPlant:
     """Raises `Invalid` with every problem, in the order of the files and their lines."""
     problems: list[Problem] = []
     with collector_paused():
-        documents = _documents(path, problems)
+        files = plant_files(path)
+        documents = _documents(files, problems)
         plant = LoadedPlant(_settings(documents, problems))
-        _check_sections(documents, plant, problems)
-    if problems:
-        raise Invalid(sorted(instances.folded(problems), key=lambda problem: problem.origin or ("", 0)))
+        lists = (value for document in documents for value in document.values() if isinstance(value, Items))
+        plant.hollow_files = set(map(str, files)) - {each.origin.file for each in lists}
+        empty = plant.hollow_files - {document.origin.file for document in documents if document}
+        review = _check_sections(documents, plant, problems)
+        problems += review.errors()
+        if problems:
+            raise Invalid(_in_order(problems))
+        doubts = [Problem("this file is empty", origin=Origin(file, 1)) for file in empty]
+        doubts += (doubt for file in files for doubt in cut_by_comments(str(file)))
+        plant.warnings = _in_order([*doubts, *review.warnings()])
+    if (more := len(plant.warnings) - MAX_WARNINGS) > 0:
+        plant.warnings[MAX_WARNINGS:] = [Problem(f"there are {more:,} more warnings")]
     return plant
+
+
+def _in_order(problems: list[Problem]) -> list[Problem]:
+    return sorted(dict.fromkeys(instances.folded(problems)), key=lambda problem: problem.origin or ("", 0))
 
 
 def plant_files(path: Path) -> list[Path]:
@@ -59,9 +80,9 @@ def plant_files(path: Path) -> list[Path]:
     return sorted(files)
 
 
-def _documents(path: Path, problems: list[Problem]) -> list[Fields]:
+def _documents(files: list[Path], problems: list[Problem]) -> list[Fields]:
     documents, unreadable = [], False
-    for file in plant_files(path):
+    for file in files:
         try:
             found = read_documents(file, problems)
         except Invalid as error:
@@ -95,7 +116,7 @@ def _settings(documents: list[Fields], problems: list[Problem]) -> Settings:
             else:
                 settings[key], origins[key] = document[key], origin
     try:
-        return Settings.model_validate(settings)
+        return validated(Settings.model_validate, settings)
     except ValidationError as error:
         for problem in problems_in(error, settings):
             key = re.split(r"[.\[]", problem.field)[0]
@@ -103,7 +124,7 @@ def _settings(documents: list[Fields], problems: list[Problem]) -> Settings:
         return Settings()
 
 
-def _check_sections(documents: list[Fields], plant: LoadedPlant, problems: list[Problem]) -> None:
+def _check_sections(documents: list[Fields], plant: LoadedPlant, problems: list[Problem]) -> Review:
     expansion = instances.Expansion(documents, problems)
     waiting = {
         name: [item for document in documents for item in listed_in(document, name, problems)]
@@ -117,6 +138,7 @@ def _check_sections(documents: list[Fields], plant: LoadedPlant, problems: list[
         for name, items in waiting.items()
     }
     known, file = Known(specs, is_complete=expansion.is_complete, has_smtp=has_smtp), None
+    review = Review(specs)
     for name, section in SECTIONS.items():
         origins: dict[str, Origin] = {}
         clashes: set[tuple[str, str]] = set()
@@ -141,5 +163,7 @@ def _check_sections(documents: list[Fields], plant: LoadedPlant, problems: list[
             try:
                 plant.entries[name][key] = entry = section.check(data, known, prefix)
                 specs[name][key] = entry.spec
+                review.note(name, entry.spec, data, prefix)
             except Invalid as error:
                 problems += instances.in_instance(error.problems, data.origin.instance)
+    return review

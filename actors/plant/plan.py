@@ -56,6 +56,7 @@ def make_plan(source: Path, settings: Settings, running: Entries, stored: Stored
         plan = Plan(
             loaded.settings, _differences(settings, loaded.settings), Assembly(loaded.entries, stored)
         )
+        plan.assembly.warnings[:0] = map(str, loaded.warnings)
         zone_changed = settings.zone() != loaded.settings.zone()
         broken = []
         for name, entries in loaded.entries.items():
@@ -73,6 +74,12 @@ def make_plan(source: Path, settings: Settings, running: Entries, stored: Stored
                     noun = SECTIONS[name].noun
                     broken.append(f'The {noun} "{key}", made through the API, would break: {new.problem}')
                 _compare(plan, name, key, old, new, zone_changed)
+    gone = (running[each.section][each.key].origin for each in plan.changes if each.action == "remove")
+    for file in sorted({origin.file for origin in gone if origin} & loaded.hollow_files):
+        broken.append(
+            f"{file} now defines nothing, as if it was cut short while being saved. "
+            'To remove all that it had, write "tags: []" in it'
+        )
     if broken:
         raise Invalid([Problem(sentence) for sentence in broken])
     return plan

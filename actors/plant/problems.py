@@ -10,6 +10,9 @@ from tagwright.actors.suggestions import nearest
 from tagwright.runtime.errors import BadField, Refusal
 from tagwright.runtime.model import Model
 
+MAX_PROBLEMS = 50
+OPERATOR = 'put quotes around an operator, as in ">="'
+
 
 class Origin(NamedTuple):
     file: str
@@ -58,29 +61,53 @@ def origin_of(container: Any, key: Any) -> Origin | None:
     return None
 
 
+def trail_of(detail: ErrorDetails, data: Any) -> list[tuple[Any, Any]]:
+    """Follow one of pydantic's errors into the data: each key, with what holds it or would."""
+    steps = list(detail["loc"])
+    if isinstance(cause := detail.get("ctx", {}).get("error"), BadField):
+        steps += cause.at
+    if detail["type"].startswith("union_tag"):
+        steps.append("kind")
+    trail, node, kind_passed = [], data, False
+    for step in steps:
+        # A union of kinds puts the kind into the location, where the data has no such level.
+        if isinstance(node, dict) and node.get("kind") == step and not kind_passed:
+            kind_passed = True
+        elif step != "[key]" and not _names_a_choice(step, node, detail):
+            trail.append((node, step))
+            node, kind_passed = node[step] if has(node, step) else None, False
+    return trail
+
+
+def _names_a_choice(step: str | int, node: Any, detail: ErrorDetails) -> bool:
+    """Any other union puts the name of a class or a schema there, such as `SecretName`."""
+    is_ours = isinstance(step, int) or step not in detail["loc"] or has(node, step)
+    return not is_ours and (str(step)[:1].isupper() or "[" in str(step))
+
+
+def has(holder: Any, key: Any) -> bool:
+    return key in (
+        holder if isinstance(holder, dict) else range(len(holder)) if isinstance(holder, list) else ()
+    )
+
+
+def problem_at(trail: Sequence[tuple[Any, Any]], data: Any, prefix: str, message: str) -> Problem:
+    field, origin = prefix, getattr(data, "origin", None)
+    for holder, key in trail:
+        field += f"[{key}]" if isinstance(key, int) else f".{key}"
+        origin = (has(holder, key) and origin_of(holder, key)) or origin
+    return Problem(message, field.lstrip("."), origin)
+
+
 def problems_in(error: ValidationError, data: Any, prefix: str = "") -> Iterator[Problem]:
-    """Follow each of pydantic's errors into the data, to find its field and its line."""
-    for detail in error.errors(include_url=False):
-        steps = list(detail["loc"])
-        if isinstance(cause := detail.get("ctx", {}).get("error"), BadField):
-            steps += cause.at
-        if detail["type"].startswith("union_tag"):
-            steps.append("kind")
-        field, origin, parent, node, kind_passed = prefix, getattr(data, "origin", None), data, data, False
-        for step in steps:
-            # A union of kinds puts the kind into the location, where the data has no such level.
-            if isinstance(node, dict) and node.get("kind") == step and not kind_passed:
-                kind_passed = True
-                continue
-            if step == "[key]":
-                continue
-            field += f"[{step}]" if isinstance(step, int) else f".{step}"
-            parent, node, kind_passed = node, None, False
-            if step in (
-                parent if isinstance(parent, dict) else range(len(parent)) if isinstance(parent, list) else ()
-            ):
-                origin, node = origin_of(parent, step) or origin, parent[step]
-        yield Problem(_sentence(detail, parent), field.lstrip("."), origin)
+    """Each with its field and its line. Wording thousands would hold up the plant, and help nobody."""
+    details = error.errors(include_url=False)
+    for detail in details[:MAX_PROBLEMS]:
+        trail = trail_of(detail, data)
+        yield problem_at(trail, data, prefix, _sentence(detail, trail[-1][0] if trail else data))
+    if len(details) > MAX_PROBLEMS:
+        message = f"there are {len(details) - MAX_PROBLEMS:,} more errors from here on"
+        yield problem_at(trail_of(details[MAX_PROBLEMS], data), data, prefix, message)
 
 
 _EXPECTED = {
@@ -113,6 +140,8 @@ def _sentence(detail: ErrorDetails, parent: Any) -> str:
             kinds = context["expected_tags"].replace("'", "")
             guess = nearest(context["tag"], kinds.split(", "))
             return f'there is no kind "{context["tag"]}"{guess}; the kinds are {kinds}'
+        case "literal_error" if given == "" and "'>'" in context["expected"]:
+            return OPERATOR
         case "literal_error":
             return f"must be {context['expected']}, not {_described(given)}"
         case "string_too_short":
@@ -137,14 +166,19 @@ def _described(value: Any) -> str:
     return "empty" if value is None else f'"{str(value)[:60]}"'
 
 
+def all_models() -> list[type[Model]]:
+    models: list[type[Model]] = [Model]
+    for model in models:
+        models += model.__subclasses__()
+    return models
+
+
 def _likely_keys(data: Any, refused: str) -> list[str]:
     """The keys that a mapping may still be given. pydantic does not name its model, so the best fit is it."""
     if not isinstance(data, dict):
         return []
-    models: list[type[Model]] = [Model]
     choices: list[set[str]] = [set()]
-    for model in models:
-        models += model.__subclasses__()
+    for model in all_models():
         fields = model.model_fields
         keys = {field.alias or name for name, field in fields.items()}
         if refused not in keys and (

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import TypeAdapter, ValidationError
 
 from tagwright.actors.plant.known import Known, id_from
+from tagwright.actors.plant.mending import validated
 from tagwright.actors.plant.problems import Invalid, Origin, problems_in
 
 if TYPE_CHECKING:
@@ -56,10 +57,13 @@ class Section:
         return str(key) if isinstance(key, str) else None
 
     def check(self, data: Any, known: Known, prefix: str = "") -> Entry:
-        known.uses.clear()
-        known.draft = False
+        def validate(data: Any) -> Any:
+            known.uses.clear()
+            known.draft = False
+            return self._adapter.validate_python(data, context=known)
+
         try:
-            spec = self._adapter.validate_python(data, context=known)
+            spec = validated(validate, data)
         except ValidationError as error:
             raise Invalid(list(problems_in(error, data, prefix))) from None
         return Entry(spec, tuple(known.uses), getattr(data, "origin", None))

@@ -46,7 +46,9 @@ class MqttPublishSpec(StepSpec):
     def _check_device(self, info: ValidationInfo) -> Self:
         device = known(info).use("devices", self.device)
         if device is not None and device.kind != "mqtt":
-            raise BadField(f"{self.device} is a {device.kind} device, and this needs an mqtt one", "device")
+            raise BadField(
+                f"this needs an mqtt device, and the kind of {self.device} is {device.kind}", "device"
+            )
         return self
 
     def compile(self, scope: Scope) -> Step:

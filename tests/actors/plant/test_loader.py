@@ -158,9 +158,32 @@ def test_anchors_and_merges(load):
         ),
         ("workflows:\n  - name: W", "2: workflows[0].triggers: No trigger node found in workflow"),
         ("tags:\n\t- path: A", "2: indent with spaces, not tabs"),
-        ("tags:\n\xa0\xa0- path: A", "2: this line is indented with no-break spaces"),
-        ("retention:\n\xa0\xa0days: 5", "2: this line is indented with no-break spaces"),
+        ("tags:\n\xa0\xa0- path: A", "2: this line has no-break spaces"),
+        ("retention:\n\xa0\xa0days: 5", "2: this line has no-break spaces"),
         ("\nname: \u201cOven\u201d", "2: these are a word processor's quotes"),
+        ("\nname:\xa0a", "2: this line has no-break spaces"),
+        ("name: a\ntimeZone:\xa0UTC\n", "2: this line has no-break spaces"),
+        ("tags:\n  -\xa0path: A", "2: this line has no-break spaces"),
+        ("tags:\n  - {path: A, type: int\xa0}", "2: this line has no-break spaces"),
+        ("```yaml\nname: a\n```", "1: this is a fence from a Markdown page"),
+        ("name: a\n```\n", "2: this is a fence from a Markdown page"),
+        ("name: a\n<<<<<<< HEAD\ntags: []\n=======\n", "3: this file has a merge conflict"),
+        ("name: a\n\0\0\0", "2: this line has zero bytes"),
+        ("alarms:\n  - operator: >=\n", "2: put quotes around an operator"),
+        ("alarms:\n  - {operator: >, threshold: 1}", "2: put quotes around an operator"),
+        (
+            "tags: [{path: A}]\nalarms:\n  - name: a\n    path: A\n    operator: >\n",
+            "5: alarms[0].operator: put quotes",
+        ),
+        (
+            "tags: [{path: A}]\nalarms: [{name: a, path: A, threshold: }]",
+            "2: alarms[0].threshold: give a number",
+        ),
+        (
+            'handlers:\n  - {name: h, message: m, file: "js\\new.js"}',
+            "2: handlers[0].file: a backslash between",
+        ),
+        ("tags:\n  - {path: null}", "2: tags[0].path: this is required"),
         ("\nname: a\x1a", "2: this line has the invisible character U+001A"),
         ("\nname: */5 * * * *", "2: put quotes around a value that begins with * or @"),
         ("\nname: @daily", "2: put quotes around a value that begins with * or @"),
@@ -181,6 +204,64 @@ def test_anchors_and_merges(load):
 def test_an_error_names_its_line_and_what_to_do(errors, content, expected):
     [error] = errors(content.encode())
     assert error.startswith(expected)
+
+
+@pytest.mark.parametrize("comment", ["// note", "/* note */"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_comment_in_json_is_named(load, errors, comment, encoding):
+    text = '{"name": "a // b",\r\n"retention": {"days": 5 COMMENT\r\n}}'
+    [error] = errors(text.replace("COMMENT", comment).encode(encoding), "plant.json")
+    assert error.startswith("2: JSON has no comments")
+    assert load(text.replace("COMMENT", "").encode(encoding), "plant.json").settings.name == "a // b"
+
+
+def test_a_hint_is_the_same_in_utf_16(errors):
+    text = "name: a\r\njobs:\r\n  - schedule: @daily\r\n"
+    assert errors(text.encode("utf-16")) == errors(text.encode())
+
+
+def test_letter_case_and_empty_keys_that_can_mean_one_thing_only(load):
+    sloppy = GOOD.replace("modbus,", "Modbus, unitId: null, description: ,").replace("float32", "FLOAT32")
+    sloppy = sloppy.replace("kind: if", "kind: IF").replace("kind: log", "label:\n            kind: Log")
+    assert dumped(load(sloppy.replace("days: 30", "days: 30, runs: ~"))) == dumped(load(GOOD))
+
+
+def test_an_empty_value_of_the_user_s_own_is_not_dropped(errors):
+    step = "{kind: http, url: 'http://127.0.0.1/', headers: {X-Lot: }}"
+    found = errors(f"workflows: [{{name: w, triggers: [{{kind: manual}}], steps: [{step}]}}]")
+    assert "1: workflows[0].steps[0].headers.X-Lot: must be text, not empty" in found
+
+
+def test_the_errors_of_one_definition_are_capped(errors):
+    steps = "      - {kind: log, mesage: a, message: a}\n" * 3000
+    found = errors(f"workflows:\n  - name: w\n    triggers: [{{kind: manual}}]\n    steps:\n{steps}")
+    assert len(found) == 51 and found[-1].endswith("there are 2,950 more errors from here on")
+
+
+def test_a_script_s_syntax_error_is_at_the_line_where_it_was_typed(tmp_path):
+    (tmp_path / "next.js").write_bytes("// é\r\nlet a;\r\nlet b = (;\r\n".encode("utf-8-sig"))
+    (tmp_path / "plant.yaml").write_text("""\
+handlers:
+  - {name: a, message: m, file: next.js}
+  - name: b
+    message: m
+    script: |
+      let a = await workflows.run("w");
+      return a +* 2;
+  - {name: c, message: m, script: "let a;\\nlet a;"}
+  - {name: d, message: m, script: "for (;;);"}
+tags: [{path: A, typ: int}]
+""")
+    with pytest.raises(Invalid) as caught:
+        load_plant(tmp_path / "plant.yaml")
+    found = [str(each).removeprefix(f"{tmp_path}/") for each in caught.value.problems]
+    assert [text.split(": ")[0] for text in found] == [
+        "next.js:3",
+        "plant.yaml:7",
+        "plant.yaml:8",
+        "plant.yaml:10",
+    ]
+    assert "handlers[1].script: SyntaxError" in found[1] and found[2].endswith("(line 2 of the script)")
 
 
 def test_a_key_of_some_other_model_is_not_suggested(errors):

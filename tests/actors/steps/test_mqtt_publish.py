@@ -182,7 +182,7 @@ async def test_a_trial_only_lists_it(plant, broker):
 @pytest.mark.parametrize(
     ("fields", "problem"),
     [
-        ({"device": "plc"}, "device: plc is a standIn device"),
+        ({"device": "plc"}, "the kind of plc is standIn"),
         ({"device": "brokr"}, 'did you mean "broker"'),
         ({"topic": "a/#"}, "topic: .*wildcards"),
         ({"topic": "a/{{ value | tojson }}"}, "topic: tojson"),

@@ -36,7 +36,7 @@ LOGIN = {"host": "broker.invalid", "auth": {"username": "u", "password": {"secre
         ({}, {"field": "a[0]", "writable": True, "writeAddress": "c"}, "field: one item"),
         ({}, {"writeAddress": "c"}, "writable: .*needs writable"),
         ({}, {"writeAddress": "#", "writable": True}, "writeAddress: .*wildcards"),
-        ({}, {"pollMs": 5}, "pollMs: tags of a mqtt device"),
+        ({}, {"pollMs": 5}, "pollMs: tags of mqtt devices"),
     ],
 )
 def test_what_cannot_work_is_refused_at_load(tmp_path, device, tag, problem):
