@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 OPEN, ENDED = "totals", "ended periods"
 NOTE_EVERY_S = 10.0
 """A crash turns up to this much watched time into unknown time."""
+BLIND_LOOK_EVERY_S = 60.0
 
 
 class TotalActor(Actor):
@@ -73,7 +74,7 @@ class TotalActor(Actor):
 
     def on_receive(self, message: Message) -> Any:
         self._pass_time()
-        cause, was_timing = self._cause, self._is_timing()
+        cause, before = self._cause, (self._is_timing(), self._number is None)
         if message[0] == "attach":
             self._source = self._plant.tag(self.spec.totalled or "")
             self._source.updates.subscribe(self.mailbox)
@@ -83,7 +84,7 @@ class TotalActor(Actor):
             elif message[0] == "update":
                 _, number, (variables, cause, _) = message
                 self._take(source.spec, number, variables["quality"])
-        if message[0] != "update" or self._is_timing() != was_timing:
+        if message[0] != "update" or before != (self._is_timing(), self._number is None):
             self._set_timer()
         self._save()
         so_far = self._period.until(now := self.clock.now())
@@ -146,7 +147,9 @@ class TotalActor(Actor):
         if self._timer is not None:
             self._timer.cancel()
         timed = self.spec.time_in_state
-        wait_s = timed.update_ms / 1000 if timed is not None and self._is_timing() else NOTE_EVERY_S
+        wait_s = BLIND_LOOK_EVERY_S if self._number is None else NOTE_EVERY_S
+        if timed is not None and self._is_timing():
+            wait_s = timed.update_ms / 1000
         if (calendar := self._calendar()) is not None:
             wait_s = min(wait_s, max(self._period.end(calendar) - self.clock.now(), 0.001))
         self._timer = self.remind(wait_s, ("tick",))

@@ -28,7 +28,7 @@ class CounterSpec(Model):
 
 class TimeInStateSpec(TagCondition):
     path: TagPath
-    update_ms: int = Field(1000, ge=100, le=60_000)
+    update_ms: int = Field(1000, ge=100, le=10_000)
     """How often the total is updated while the condition holds."""
 
     _check_path = field_validator("path")(_gives_numbers)

@@ -16,6 +16,7 @@ MAX_INSTANCES = 20_000
 MAX_VALUES = 2_000_000
 NAMED_INSTANCES = 3
 
+_NO_RANGE = "a mapping here must be a range, which is two whole numbers such as {from: 1, to: 40}"
 _PARTICULARS = re.compile(r'\(did you mean .*?\)|"[^"]*"|[0-9]+')
 
 
@@ -72,7 +73,7 @@ class Expansion:
         numbers = _numbers(given[ranged]) if ranged else range(1)
         faults = {key: fault_of(value) for key, value in given.items()}
         if ranged:
-            faults[ranged] = None if numbers else "a range is two whole numbers, such as {from: 1, to: 40}"
+            faults[ranged] = None if numbers else _NO_RANGE
         missing = [name for name, default in template.parameters.items() if not default and name not in given]
         for key in [key for key in given if key not in template.parameters]:
             hint = nearest(key, template.parameters) or f"; it has {', '.join(template.parameters) or 'none'}"
@@ -93,10 +94,7 @@ class Expansion:
             yield given | {ranged: _like(given[ranged]["from"], number)} if ranged else given
 
     def _add_instance(self, template: Template, given: Values, place: str, origin: Origin) -> None:
-        first = next(
-            (f" {name}={str(given[name])[:40]}" for name in template.parameters if name in given), ""
-        )
-        instance = f"{template.name}{first} at {origin}"
+        instance = f"{template.label_for(given)} at {origin}"
         try:
             values = template.with_defaults(given)
         except Invalid as error:

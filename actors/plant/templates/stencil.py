@@ -31,6 +31,8 @@ class Stencil:
         self._problems = problems
         self._characters = 0
         self._uses: Counter[str] = Counter()
+        self.naming: set[str] = set()
+        """The parameters that go into names and paths. They are no secret, and tell instances apart."""
 
     def size_with(self, values: Values) -> int:
         """How many values all that was compiled makes, known without making them."""
@@ -57,7 +59,10 @@ class Stencil:
             return None
         if pieces == [text]:
             return None
-        self._uses.update(name for each in pieces if isinstance(each, Placeholder) for name in each.names)
+        names = [name for each in pieces if isinstance(each, Placeholder) for name in each.names]
+        self._uses.update(names)
+        if field.endswith((".id", ".name", ".path")):
+            self.naming.update(names)
         lone = pieces[0] if len(pieces) == 1 and isinstance(pieces[0], Placeholder) else None
         as_typed = type(text)
 

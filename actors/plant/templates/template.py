@@ -85,6 +85,11 @@ class Template:
                     raise Invalid([Problem(f"the default of {name} {fault}", origin=self.origin)])
         return values
 
+    def label_for(self, values: Values) -> str:
+        """Such as `oven id=7`."""
+        shown = [name for name in self.parameters if name in self._stencil.naming and name in values]
+        return " ".join([str(self.name), *(f"{name}={str(values[name])[:40]}" for name in shown[:1])])
+
     def size_with(self, values: Values) -> int:
         return self._stencil.size_with(values)
 

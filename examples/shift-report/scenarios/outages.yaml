@@ -20,6 +20,8 @@ steps:
   - expect:
       requests:
         - body: {end: "2027-01-05T06:00:00.000+01:00", parts: 25, partsCarriedIn: 25}
+      files:
+        shifts.csv: [{parts: 400}, {parts: 0}, {parts: 25}]
 ---
 name: The report waits for an MES that is down, through a crash
 start: 2027-01-04T13:59

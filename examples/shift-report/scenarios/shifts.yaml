@@ -18,6 +18,8 @@ steps:
   - run: shift-change
   - expect:
       requests: []
+      files:
+        shifts.csv: [{parts: 300, downMinutes: 12}]
 ---
 name: The PLC is restarted and its counter begins at 0
 start: 2027-01-04T13:50

@@ -153,7 +153,7 @@ def test_defaults_use_earlier_parameters_and_ranges_keep_zeros(load):
         ("limit: 95", "limit: 95, limit: 96", 9, "already given"),
         ("limit: 95", "limit: ", 9, "has no value"),
         ("limit: 95", "limit: [{a: 1}]", 9, "must be text"),
-        ("id: 2", "id: {from: 3, to: 2}", 9, "a range is two whole numbers"),
+        ("id: 2", "id: {from: 3, to: 2}", 9, "must be a range"),
         ("id: 2", "id: [2]", 5, "is a list"),
         ("mixer, id: 2", "mixr, id: 2", 9, 'did you mean "mixer"'),
         ("template: mixer, id: 2", "id: 2", 9, "required"),
@@ -178,6 +178,17 @@ workflows: [{name: W, triggers: [{kind: tagChange, path: Mixer2.Level}], steps: 
     missing, kind = errors(MIXERS.replace(", limit: 95", "") + rest)
     assert "needs limit" in missing
     assert 'no kind "lgo"' in kind
+
+
+def test_an_instance_is_named_by_what_goes_into_names_and_never_by_a_password(errors):
+    [error] = errors("""
+        templates:
+          - name: t
+            parameters: [word, id]
+            devices: [{name: b<id>, kind: mqtt, host: 127.0.0.1, auth: {username: u, password: <word>}, port: x}]
+        instances: [{template: t, word: hush, id: 4}]
+    """)
+    assert error.endswith("(in the instance t id=4 at plant.yaml:6)")
 
 
 def test_what_would_grow_too_large_is_refused_before_it_is_made(errors):

@@ -167,7 +167,9 @@ async def test_the_simulate_command_serves_values_and_ramps():
         "real": point("40001", "float32", order="CDAB"),
         "text": point("30001", "string", length=8),
         "ramp": point("40010", "int16"),
+        "count": point("40011", "uint16"),
     }
+    values.append("40011=65535..")
     process = await asyncio.create_subprocess_exec(
         COMMAND, "simulate", "modbus", "--listen", "127.0.0.1:0", *values, stdout=subprocess.PIPE
     )
@@ -175,7 +177,10 @@ async def test_the_simulate_command_serves_values_and_ramps():
         port = int(re.search(rb":(\d+)", await process.stdout.readline())[1])
         async with connected(None, tags, host="127.0.0.1", port=port) as unit:
             await asyncio.sleep(0.3)
+            while (await unit.poll())["count"] == 65535:
+                await asyncio.sleep(0.05)
             assert -900 < (await unit.poll()).pop("ramp") < 900
+            assert unit.values.pop("count") < 6000
             assert unit.values == {"coil": True, "real": 21.5, "text": "007"}
     finally:
         process.terminate()
@@ -184,7 +189,12 @@ async def test_the_simulate_command_serves_values_and_ramps():
 
 @pytest.mark.parametrize(
     ("value", "advice"),
-    [("40001", "ADDRESS=VALUE"), ("40001=0..70000", "0 to 65535"), ("40001,real=1", "float32")],
+    [
+        ("40001", "ADDRESS=VALUE"),
+        ("40001=0..70000", "0 to 65535"),
+        ("40001,real=1", "float32"),
+        ("00001=true..", "count up"),
+    ],
 )
 def test_the_simulate_command_explains_a_wrong_value(value, advice):
     result = tagwright("simulate", "modbus", "--listen", "127.0.0.1:0", value)
