@@ -9,6 +9,7 @@ from tagwright.actors.inspector.wiring import Wiring
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.plant.section import Entry
 from tagwright.actors.records.runs import RUNNERS
+from tagwright.actors.tag_spec import TagSpec
 from tagwright.actors.why.finding import Finding, at, listed, of_bad_quality, sentence, value_of
 
 _SOURCES = {
@@ -41,16 +42,27 @@ async def explain_tag(plant: Plant, path: str, entry: Entry) -> dict[str, Any]:
         doubt = ", of uncertain quality" if quality == "uncertain" else ""
         text = f"It has been {value_of(tag)}{doubt} since {at(plant, timestamp).removeprefix('at ')}."
         findings.append(Finding("value", text, "good"))
-        findings += [finding async for finding in _of_cause(plant, cause)]
+        findings += (
+            [_of_total(tag.spec)] if tag.spec.totalled else [each async for each in _of_cause(plant, cause)]
+        )
     elif value is not None:
         findings.append(Finding("value", f"Its last usable value was {value_of(tag)}."))
     writers = [
         each for each in await plant.service(Wiring).all_senders(tag) if not each.startswith("device/")
     ]
-    if writers:
+    if writers and not tag.spec.totalled:
         findings.append(Finding("writers", f"It can be written by {listed(writers)}."))
     facts = {name: state[name] for name in ("value", "quality", "timestamp")}
     return facts | {"findings": [finding.shown() for finding in findings], "cause": described(cause)}
+
+
+def _of_total(spec: TagSpec) -> Finding:
+    timed = spec.time_in_state
+    what = (
+        f"the seconds for which {timed.in_words()} has held" if timed else f"what {spec.totalled} has counted"
+    )
+    since = f', since the last time of "{spec.reset_on}"' if spec.reset_on else ""
+    return Finding("total", f"It is the total of {what}{since}.")
 
 
 async def _of_cause(plant: Plant, cause: Cause | None) -> AsyncIterator[Finding]:

@@ -48,6 +48,7 @@ async def test_a_shift_is_reported_once_and_the_next_begins_at_zero(plant, press
     assert (plant.value("Press.Parts"), plant.value("Press.Downtime")) == (1, 15)
     await plant.api("POST", "/workflows/report/run", {})
     assert await plant.logs("report") == ["14:00: 40 parts, 30 s down"]
+    assert "total of what Press.Counter has counted" in str(await plant.api("GET", "/tags/Press.Parts/why"))
     period = (await plant.api("GET", "/tags/Press.Parts"))["period"]
     assert (period["start"], period["end"]) == ("2027-01-04T14:00:00.000Z", "2027-01-04T22:00:00.000Z")
 
