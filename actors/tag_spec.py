@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 from tagwright.actors.cron.schedule import CronText
 from tagwright.actors.expressions import shown
 from tagwright.actors.plant.known import DeviceName, known
-from tagwright.actors.totals.spec import Counter, TimeInStateSpec
+from tagwright.actors.totals.spec import CounterSpec, TimeInStateSpec
 from tagwright.drivers.point import INTEGER_RANGES, PROTOCOL_FIELDS, Point
 from tagwright.runtime.errors import BadField, Refusal
 from tagwright.runtime.messages import freeze
@@ -38,7 +38,7 @@ class TagSpec(Point):
     deadband: float = Field(0, ge=0)
     unit: str = ""
     description: str = ""
-    counter: Counter = None
+    counter: CounterSpec | None = None
     """Makes this tag the total of a machine's counter, through its roll-overs and resets."""
     time_in_state: TimeInStateSpec | None = None
     """Makes this tag the seconds for which a condition has held."""

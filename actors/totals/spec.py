@@ -1,8 +1,6 @@
 """The `counter` of a tag's definition. Its `timeInState` is a tag condition with one more field."""
 
-from typing import Annotated, Any
-
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from tagwright.actors.condition import TagCondition
 from tagwright.actors.plant.known import TagPath, known
@@ -32,12 +30,3 @@ class TimeInStateSpec(TagCondition):
     """How often the total is updated while the condition holds."""
 
     _check_path = field_validator("path")(_gives_numbers)
-
-
-def _or_just_path(given: Any) -> Any:
-    return {"path": given} if isinstance(given, str) else given
-
-
-Counter = Annotated[
-    CounterSpec | None, BeforeValidator(_or_just_path, json_schema_input_type=CounterSpec | str | None)
-]

@@ -40,9 +40,9 @@ templates:
       - {path: Press<id>.Order, type: string, initial: ""}
       - {path: Press<id>.OrderEndsAt, type: int, initial: 0}
       - {path: Press<id>.LastFault, type: int, initial: 0}
-      - {path: Press<id>.Parts, counter: Press<id>.Counter}
-      - {path: Press<id>.ShiftParts, counter: Press<id>.Counter, resetOn: &shifts "0 6,14,22 * * *"}
-      - {path: Press<id>.ShiftRejects, counter: Press<id>.RejectCounter, resetOn: *shifts}
+      - {path: Press<id>.Parts, counter: {path: Press<id>.Counter}}
+      - {path: Press<id>.ShiftParts, counter: {path: Press<id>.Counter}, resetOn: &shifts "0 6,14,22 * * *"}
+      - {path: Press<id>.ShiftRejects, counter: {path: Press<id>.RejectCounter}, resetOn: *shifts}
       - {path: Press<id>.ShiftFaultTime, timeInState: {path: Press<id>.Fault, threshold: true}, resetOn: *shifts}
 
     workflows:

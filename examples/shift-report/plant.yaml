@@ -8,7 +8,7 @@ tags:
   - {path: Press.Counter, device: plc, address: 40001, type: uint16}
   - {path: Press.Running, device: plc, address: 00001, type: bool}
   # These two begin again at 0 with each shift.
-  - {path: Shift.Parts, counter: Press.Counter, resetOn: &shifts "0 6,14,22 * * *"}
+  - {path: Shift.Parts, counter: {path: Press.Counter}, resetOn: &shifts "0 6,14,22 * * *"}
   - {path: Shift.Downtime, timeInState: {path: Press.Running, threshold: false}, resetOn: *shifts, unit: s}
 
 workflows:

@@ -185,7 +185,7 @@ def test_an_instance_is_named_by_what_goes_into_names_and_never_by_a_password(er
         templates:
           - name: t
             parameters: [word, id]
-            devices: [{name: b<id>, kind: mqtt, host: 127.0.0.1, auth: {username: u, password: <word>}, port: x}]
+            devices: [{name: b<id>, kind: mqtt, host: h, auth: {username: u, password: <word>}, port: x}]
         instances: [{template: t, word: hush, id: 4}]
     """)
     assert error.endswith("(in the instance t id=4 at plant.yaml:6)")

@@ -123,7 +123,7 @@ async def test_a_failed_period_is_taken_again_and_a_trial_takes_none(plant, pres
 async def test_a_reload_keeps_totals_and_reports_but_not_another_addresses_reading(plant, press, plc):
     await plant.start(PRESS, at=AT)
     await press(65503)
-    text = PRESS.replace("counter: Press.Counter", "unit: pcs, counter: Press.Counter")
+    text = PRESS.replace("counter: {path: Press.Counter}", "unit: pcs, counter: {path: Press.Counter}")
     text = text.replace(
         "      - kind: forEachPeriod", "      - {kind: delay, ms: 0}\n      - kind: forEachPeriod"
     )
@@ -151,7 +151,7 @@ async def test_a_long_outage_makes_a_bounded_number_of_periods(plant, press):
 async def test_totals_made_through_the_api_outlive_a_restart_and_fire_triggers(plant):
     await plant.start("name: Empty")
     await plant.api("POST", "/tags", {"path": "Z", "type": "uint16", "initial": 65535})
-    await plant.api("POST", "/tags", {"path": "A", "counter": "Z"})
+    await plant.api("POST", "/tags", {"path": "A", "counter": {"path": "Z"}})
     trigger = {"kind": "tagChange", "path": "A"}
     await plant.api("POST", "/workflows", {"name": "W", "triggers": [trigger]})
     await plant.write("Z", 2)
@@ -164,7 +164,7 @@ async def test_totals_made_through_the_api_outlive_a_restart_and_fire_triggers(p
     await plant.api("DELETE", "/tags/Z", status=409)
     for route in ("/workflows/w", "/tags/A"):
         await plant.api("DELETE", route)
-    assert (await plant.api("POST", "/tags", {"path": "A", "counter": "Z"}))["value"] == 0
+    assert (await plant.api("POST", "/tags", {"path": "A", "counter": {"path": "Z"}}))["value"] == 0
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -193,11 +193,11 @@ async def test_every_part_is_in_exactly_one_report(plant, press, plc, seed):
 @pytest.mark.parametrize(
     ("right", "wrong", "said"),
     [
-        ("counter: Press.Counter", "counter: Press.Countr", 'did you mean "Press.Counter"'),
-        ("counter: Press.Counter", "counter: Press.Parts", "needs another tag"),
-        ("counter: Press.Counter", "counter: Press.Counter, initial: 5", "has no such key"),
-        ("counter: Press.Counter", "type: int", "only a tag with counter or timeInState"),
-        ("timeInState:", "counter: Press.Counter, timeInState:", "either counter or timeInState"),
+        ("counter: {path: Press.Counter}", "counter: {path: Press.Countr}", 'did you mean "Press.Counter"'),
+        ("counter: {path: Press.Counter}", "counter: {path: Press.Parts}", "needs another tag"),
+        ("counter: {path: Press.Counter}", "counter: {path: Press.Counter}, initial: 5", "has no such key"),
+        ("counter: {path: Press.Counter}", "type: int", "only a tag with counter or timeInState"),
+        ("timeInState:", "counter: {path: Press.Counter}, timeInState:", "either counter or timeInState"),
         ("resetOn: *shifts", "resetOn: 0 6 * * *", "need the same resetOn"),
         (", resetOn: *shifts", "", "has no periods"),
         ("{parts:", "{end:", "its own end"),

@@ -9,7 +9,7 @@ instances: [{template: t, id: 1}]
 
 async def test_a_total_is_explained_and_edited(plant, console):
     await plant.start(PLANT, real_time=True)
-    await plant.api("POST", "/tags", {"path": "Parts", "counter": "Raw", "resetOn": "0 6 * * *"})
+    await plant.api("POST", "/tags", {"path": "Parts", "counter": {"path": "Raw"}, "resetOn": "0 6 * * *"})
     page = await console.open("/tags/T1", "engineer")
     await expect(page.locator("main")).to_contain_text("Defined in plant.yaml:3 for t id=1")
     await expect(page.locator("main")).to_contain_text("the seconds for which Raw = 5 has held")

@@ -15,7 +15,7 @@ tags:
   - {path: Oven.Failed, device: plc, address: failed, type: bool, writable: true}
   - {path: Oven.Mean, type: float, initial: 0}
   - {path: Press.Counter, type: int, initial: 0}
-  - {path: Press.Parts, counter: Press.Counter, resetOn: "* * * * *"}
+  - {path: Press.Parts, counter: {path: Press.Counter}, resetOn: "* * * * *"}
   - {path: Recipe, type: json, initial: {}}
 
 workflows:
