@@ -28,6 +28,7 @@ class VirtualClock(Clock):
         self._wall_offset_us = round(datetime.fromisoformat(start).timestamp() * 1e6)
         self._timers: list[tuple[int, int, _VirtualTimer]] = []
         self._order = itertools.count()
+        self._moving = asyncio.Lock()
         self._held: set[asyncio.Future[Any]] = set()
         self.now = lambda: (self._wall_offset_us + self._elapsed_us) / 1e6
         self.monotonic = lambda: self._elapsed_us / 1e6
@@ -51,7 +52,11 @@ class VirtualClock(Clock):
         await self.wait_out(asyncio.Future(), by_s)
 
     async def wait_out(self, work: asyncio.Future[Any], timeout_s: float) -> None:
-        end_us = self._elapsed_us + round(timeout_s * 1e6)
+        # Two at once would each wait for the other to be idle.
+        async with self._moving:
+            await self._move_until(work, self._elapsed_us + round(timeout_s * 1e6))
+
+    async def _move_until(self, work: asyncio.Future[Any], end_us: int) -> None:
         await self._until_idle()
         while not work.done() and self._timers and self._timers[0][0] <= end_us:
             self._elapsed_us, _, timer = heapq.heappop(self._timers)

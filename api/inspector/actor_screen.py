@@ -104,7 +104,8 @@ class ActorScreen(LiveScreen):
         rows: dict[str, tuple[Text, Text]] = {}
         for name, title in wording.NEIGHBOURS.items():
             rows |= {f"{name} {path}": (text(title, "dim"), text(path)) for path in actor[name]["paths"]}
-            rows |= {name: (text(title, "dim"), text(each, "dim")) for each in wording.remark_on(actor[name])}
+            for remark in wording.remark_on(actor[name]):
+                rows[name] = text(title, "dim"), text(remark, "dim")
         self.query_one("#neighbours", LiveTable).show((Text(), Text()), rows)
 
     def _show_messages(self, actor: dict[str, Any]) -> None:

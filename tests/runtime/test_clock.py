@@ -84,3 +84,9 @@ def test_times_are_shown_to_the_millisecond_and_never_rounded_up():
         f"{count:03}" for count in range(1000)
     ]
     assert rfc3339(1798761600.9996, ZoneInfo("Asia/Kolkata")) == "2027-01-01T05:30:00.999+05:30"
+
+
+async def test_two_advances_at_once_take_turns():
+    clock = VirtualClock()
+    await asyncio.gather(clock.advance(1), clock.advance(2))
+    assert clock.monotonic() == 3
