@@ -144,6 +144,15 @@ class AlarmExpectation(Model):
         return self
 
 
+class PeerAnswer(Model):
+    """From here on, what a paired appliance says to every request."""
+
+    name: str
+    reply: Json = None
+    error: str | None = None
+    down: Flag = False
+
+
 class MailServer(Model):
     """From here on."""
 
@@ -199,6 +208,7 @@ class Step(Model):
     pi_event: PiEvent | None = None
     http: HttpAnswer | None = None
     smtp: MailServer | None = None
+    peer: PeerAnswer | None = None
     advance: Span | None = None
     step_clock: SignedSpan | None = None
     restart: Restart | None = None

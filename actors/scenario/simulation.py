@@ -14,6 +14,7 @@ from tagwright.actors.appliance import Appliance
 from tagwright.actors.causes import root
 from tagwright.actors.connection import driver_maker
 from tagwright.actors.cron.section import run_job
+from tagwright.actors.mesh.actor import way_to_peers
 from tagwright.actors.messaging import Messages
 from tagwright.actors.outbox.mailer import Mailer
 from tagwright.actors.plant.loader import LoadedPlant
@@ -23,6 +24,7 @@ from tagwright.actors.scenario.expectations import Mismatch, mismatches
 from tagwright.actors.scenario.format import PiEvent, Restart, Running, Step
 from tagwright.actors.scenario.historian import Historian
 from tagwright.actors.scenario.mail import StandInMailer
+from tagwright.actors.scenario.peers import StandInPeers
 from tagwright.actors.scenario.web import StandInWeb
 from tagwright.actors.scenario.witness import Witness
 from tagwright.actors.web_client import WebClient, header_revealer
@@ -67,6 +69,8 @@ class Simulation:
         self.appliance: Appliance | None = None
         self._web = StandInWeb(self.clock, self.witness.saw_request)
         self._mailer = StandInMailer(self.witness.saw_email)
+        mesh = loaded.settings.mesh
+        self._peers = StandInPeers(peer.name for peer in (mesh and mesh.peers) or ())
         self._machines = {name: self._machine_for(spec) for name, spec in self.specs["devices"].items()}
         self._watched: set[str] = set()
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -124,6 +128,7 @@ class Simulation:
         plant.stand_in(driver_maker, lambda spec, *rest: self._machines[spec.name].make_driver(spec, *rest))
         plant.stand_in(WebClient, self._web)
         plant.stand_in(Mailer, self._mailer)
+        plant.stand_in(way_to_peers, self._peers)
         plant.stand_in(header_revealer, lambda headers: {name: str(headers[name]) for name in headers})
         plant.store.history.observer = self.witness.saw_closed
         self.witness.next_id = plant.runs.next_id
@@ -202,6 +207,8 @@ class Simulation:
             self._web.answer_with(step.http)
         elif step.smtp is not None:
             self._mailer.server = step.smtp
+        elif step.peer is not None:
+            self._peers.answers[step.peer.name] = step.peer
         elif step.step_clock is not None:
             self.clock.step_wall(step.step_clock)
             note("the wall clock is stepped by {} s", step.step_clock)

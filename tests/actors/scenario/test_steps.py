@@ -208,3 +208,28 @@ def test_pi_events_reach_triggers_and_tags_and_a_gap_is_filled(tmp_path):
           - expect: {requests: [{piPath: '\\PI\Copy', value: 920}]}
     """
     passes(tmp_path, HISTORIAN, scenario)
+
+
+def test_a_paired_appliance_answers_as_the_scenario_says(tmp_path):
+    plant = """
+mesh: {url: "nats://nats.invalid:4222"}
+workflows:
+  - name: Ask
+    triggers: [{kind: manual}]
+    steps:
+      - {kind: sendMessage, name: colour, to: Paint shop, wait: true, as: colour}
+      - {kind: log, message: "{{ colour }}"}
+"""
+    scenario = """
+        steps:
+          - run: ask
+          - peer: {name: Paint shop, reply: red}
+          - run: ask
+          - expect: {logs: [red], messages: [{recipients: 0}, {name: colour, to: Paint shop, recipients: 1}]}
+          - peer: {name: Paint shop, error: out of paint}
+          - run: ask
+          - peer: {name: Paint shop, down: true}
+          - run: ask
+          - expect: {errors: [no paired appliance, out of paint, taken it down]}
+    """
+    passes(tmp_path, plant, scenario)
