@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint bench constraints
+.PHONY: demo test lint bench reference constraints
 
 demo: .venv/installed
 	$(BIN)/tagwright demo
@@ -19,6 +19,9 @@ lint: .venv/installed
 bench: .venv/installed
 	$(PIP) --editable '.[bench]'
 	$(BIN)/python -m bench.fanout $(ARGS)
+
+reference: .venv/installed
+	$(BIN)/python docs/make_reference.py > docs/reference.md
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:

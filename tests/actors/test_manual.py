@@ -38,3 +38,26 @@ def test_the_python_program_runs(tmp_path):
 def test_every_filter_and_test_is_described():
     named = re.findall(r"`(\w+)[`(]", (DOCS / "expressions.md").read_text(encoding="utf-8"))
     assert {*FILTERS, *TIME_FILTERS, *TESTS} <= set(named)
+
+
+def test_the_reference_is_what_the_models_say():
+    made = subprocess.run(
+        [sys.executable, DOCS / "make_reference.py"], capture_output=True, check=True
+    ).stdout
+    assert (DOCS / "reference.md").read_bytes() == made, "run `make reference`"
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    def headings(page):
+        titles = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+        return [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+    broken = []
+    for page in [*DOCS.parent.glob("*.md"), *DOCS.glob("*.md"), *DOCS.parent.glob("examples/*/*.md")]:
+        for name, heading in re.findall(
+            r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")
+        ):
+            target = page.parent / name if name else page
+            if not target.exists() or (heading and heading not in headings(target)):
+                broken.append(f"{page.name}: {name}#{heading}")
+    assert not broken
