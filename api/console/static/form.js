@@ -93,7 +93,8 @@ export class Form {
     const isCommon = (name) => others.length > 1 && others.every((kind) => name in kind.properties);
     const choice = schema["x-choice"], chosen = choice ? [choice.of, ...Object.values(choice.fields).flat()] : [];
     names.sort((one, other) => chosen.includes(other) - chosen.includes(one));
-    const usual = names.filter((name) => !isCommon(name) && !SECONDARY.includes(name)).slice(0, MAIN_FIELDS);
+    const room = Math.max(MAIN_FIELDS, names.filter((name) => chosen.includes(name)).length + 2);
+    const usual = names.filter((name) => !isCommon(name) && !SECONDARY.includes(name)).slice(0, room);
     const isMain = (name) => usual.includes(name) || schema.required?.includes(name) || given[name] != null;
     const [main, more] = [true, false].map((wanted) => names.filter((name) => Boolean(isMain(name)) === wanted));
     const rank = (name) => (schema.required?.includes(name) && isCommon(name) ? 0 : this.resolve(all[name]).type === "array" ? 3 : usual.includes(name) ? 1 : 2);
