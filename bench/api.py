@@ -54,7 +54,7 @@ async def fill(appliance: Appliance, workflows: int, records: int) -> None:
 def addresses(last_id: int) -> list[str]:
     """Every list and page that needs no argument, as it comes, and then the hard ways to ask."""
     # Not the stream, which never ends, and not what copies the whole plant.
-    skipped = ("/events", "/plant", "/backup", "/preview")
+    skipped = ("/events", "/plant", "/backup", "/preview", "/why")
     plain = [
         route.path
         for route in all_routes()
@@ -67,6 +67,7 @@ def addresses(last_id: int) -> list[str]:
         *("/workflows?search=copy+9", "/runs?limit=1000", "/runs?workflow=copy-7&limit=1000"),
         *("/runs?outcome=failed", "/runs?outcome=skipped", f"/runs?before={middle}", f"/runs/{middle}"),
         *(f"/runs?before={middle}&limit=1000", "/audit?limit=1000", "/audit?who=nobody"),
+        "/workflows/copy-7/why",
     ]
     pages = [
         *("/?span=day", "/tags?search=line+t", "/tags?quality=bad", "/tags?device=plc", "/tags/Line.T70"),
