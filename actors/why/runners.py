@@ -10,6 +10,7 @@ from tagwright.actors.cron.schedule import parse
 from tagwright.actors.cron.spec import WorkflowAction, WriteAction
 from tagwright.actors.cron.words import in_words, warnings
 from tagwright.actors.inspector.diagnoses import counted
+from tagwright.actors.outbox.outbox import Outbox
 from tagwright.actors.plant.assembly import stored_pauses
 from tagwright.actors.plant.effects import located
 from tagwright.actors.plant.plant import Plant
@@ -47,7 +48,9 @@ async def explain_runner(plant: Plant, section: str, key: str, entry: Entry) -> 
                 due.append(triggers[-1]["nextDueAt"])
                 await plant.dispatcher.pace()
     return {
-        "findings": [finding.shown() for finding in (*findings, *of_history(plant, records))],
+        "findings": [
+            finding.shown() for finding in (*findings, *_of_outbox(plant, owner), *of_history(plant, records))
+        ],
         "triggers": triggers,
         "counts": counts_of(records),
         "nextDueAt": min(filter(None, due), default=None),
@@ -90,6 +93,14 @@ def _of_workflow(workflow: WorkflowActor) -> Iterator[Finding]:
         yield Finding("manyTriggers", f"Only the first {MAX_TRIGGERS} of its triggers are explained.")
     if not any(isinstance(part, StepSpec) for _, part in located(spec)):
         yield Finding("noSteps", "It has no steps, so a run does nothing.", "warn")
+
+
+def _of_outbox(plant: Plant, owner: str) -> Iterator[Finding]:
+    """Its runs succeed, and nobody hears of them."""
+    for courier in plant.service(Outbox).held_up():
+        if number := sum(item.cause[0] == owner for item in courier.items.values()):
+            text = f"The outbox keeps {counted(number, 'item')} of it for {courier.destination}"
+            yield Finding("outboxHeldUp", sentence(f"{text}: {courier.problem}"), "bad")
 
 
 def _of_job(job: JobActor) -> Iterator[Finding]:

@@ -210,7 +210,7 @@ def _of_failures(plant: Plant, names: Sequence[str]) -> Iterator[Finding]:
     yield Finding(
         "waitingForFailure", f"It fires when a run of {whose} fails. A skipped or missed one does not count."
     )
-    sections = [plant.specs[section] for section in ("workflows", "handlers", "jobs")]
+    sections = [plant.specs[section] for section in ("workflows", "handlers", "jobs", "alarms")]
     unknown = [name for name in names if not any(name in of or id_from(name) in of for of in sections)]
     if unknown:
         yield Finding("cannotFire", f"There is no workflow, handler or job called {listed(unknown)}.", "bad")

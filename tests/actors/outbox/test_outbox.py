@@ -63,6 +63,15 @@ async def test_an_outage_keeps_order_and_keys_through_restarts_and_holds_up_no_o
     assert (len(set(keys)), keys[0]) == (5, keys[-4])
 
 
+async def test_why_names_what_is_held_up(plant, web):
+    web.down = {"mes"}
+    await start(plant)
+    await post(plant, *"ab")
+    held_up = "The outbox keeps 2 items of it for http/mes:80: it is down."
+    assert held_up in (await plant.appliance.why("w"))["sentences"]
+    assert held_up not in (await plant.appliance.why("told"))["sentences"]
+
+
 async def test_an_outage_is_one_log_line_and_its_tries_grow_rare(plant, web, caplog):
     web.down = {"mes"}
     await start(plant)
