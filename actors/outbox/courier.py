@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from tagwright.actors.outbox.item import Item
+from tagwright.actors.outbox.overtaking import Declined, Overtaking
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.records.shape import FAILED, clipped, pack_input
 from tagwright.runtime.actor import Actor
@@ -50,6 +51,7 @@ class Courier(Actor, ABC):
         self._retry_s = FIRST_RETRY_S
         self._attempt: asyncio.Task[None] | None = None
         self._timer: Timer | None = None
+        self._overtaking = Overtaking(self)
 
     @abstractmethod
     async def deliver(self, first: Item) -> None:
@@ -100,17 +102,36 @@ class Courier(Actor, ABC):
         first = next(iter(self.items.values()), None)
         try:
             if first is not None:
-                await self.deliver(first)
+                await self._send_or_go_past(first)
         except Unavailable as outage:
             self._attempt = None
             return self._wait_out(outage)
-        except Refusal as refusal:
-            assert first is not None
-            self.give_up([first], str(refusal))
         self._attempt = None
         self._recover()
         if self.items:
             self.hurry()
+
+    async def _send_or_go_past(self, first: Item) -> None:
+        try:
+            await self.send(first)
+        except Declined:
+            await self._overtaking.go_past(first)
+            if first.id in self.items:
+                raise
+
+    async def send(self, item: Item) -> bool:
+        """Gives false if it was refused for good, and so given up."""
+        try:
+            await self.deliver(item)
+        except Unavailable:
+            raise
+        except Refusal as refusal:
+            self.give_up([item], str(refusal))
+            return False
+        return True
+
+    def is_wanted(self, item: Item) -> bool:
+        return self._deadlines.get(item.id, -math.inf) > self.clock.monotonic()
 
     def _wait_out(self, outage: Unavailable) -> None:
         if self.problem is None:
@@ -144,7 +165,7 @@ class Courier(Actor, ABC):
                 break
         by_owner: dict[str, list[Item]] = {}
         for item in overdue:
-            by_owner.setdefault(item.cause[0], []).append(item)
+            by_owner.setdefault(item.owner, []).append(item)
         for items in by_owner.values():
             self.give_up(items, "it expired" + (f" while {self.problem}" if self.problem else " unsent"))
         return self._first_deadline > now
@@ -154,6 +175,7 @@ class Courier(Actor, ABC):
         if self.items.pop(item.id, None) is None:
             return False
         del self._deadlines[item.id]
+        self._overtaking.forget(item)
         self.size -= item.size
         self.outbox.forget(item)
         return True

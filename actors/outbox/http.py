@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from tagwright.actors.outbox.courier import Courier, Later
 from tagwright.actors.outbox.item import Item
+from tagwright.actors.outbox.overtaking import Declined
 from tagwright.actors.outbox.sealing import Seal
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.web_client import Unsendable, WebClient, complaint, header_revealer, public_url
@@ -14,6 +15,7 @@ from tagwright.runtime.secrets import SecretName
 
 # A login that has lapsed is mended by a person, and then all that waited should arrive.
 WORTH_ANOTHER_TRY = frozenset({401, 407, 408, 425, 429, *range(500, 600)}) - {501, 505}
+TOO_MANY_REQUESTS = 429
 MAX_RETRY_AFTER_S = 3600
 
 
@@ -50,6 +52,9 @@ class HttpCourier(Courier):
             given["Idempotency-Key"] = first.id
         try:
             headers = plant.service(header_revealer)(given)
+        except Refusal as missing:
+            raise Declined(str(missing)) from None
+        try:
             response = await plant.service(WebClient).request(
                 request["method"], url, headers, request["body"], request["timeoutMs"] / 1000, whole=False
             )
@@ -63,7 +68,9 @@ class HttpCourier(Courier):
         if response["status"] not in WORTH_ANOTHER_TRY:
             raise Refusal(reason + (", and redirects are not followed" if response["status"] < 400 else ""))
         after = response["headers"].get("retry-after", "")[:9]
-        raise Later(reason, min(int(after), MAX_RETRY_AFTER_S) if after.isdecimal() else 0)
+        if after or response["status"] == TOO_MANY_REQUESTS:
+            raise Later(reason, min(int(after), MAX_RETRY_AFTER_S) if after.isdecimal() else 0)
+        raise Declined(reason)
 
     def shown(self, item: Item) -> dict[str, Any]:
         method, _, url = item.title.partition(" ")

@@ -24,6 +24,11 @@ class Item(NamedTuple):
     content: Mapping[str, Any]
     size: int
 
+    @property
+    def owner(self) -> str:
+        """The path of its workflow or alarm."""
+        return self.cause[0]
+
 
 def new_id() -> str:
     return str(uuid.uuid4())

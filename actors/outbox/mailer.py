@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tagwright.actors.outbox.addresses import Address, parse_address
 from tagwright.actors.outbox.courier import Later
+from tagwright.actors.outbox.overtaking import Declined
 from tagwright.actors.outbox.settings import SmtpSettings
 from tagwright.actors.plant.plant import Plant
 from tagwright.runtime.errors import Refusal, Unavailable
@@ -80,9 +81,10 @@ class Mailer:
         except aiosmtplib.SMTPResponseException as error:
             why = _rejection(error.code, error.message)
             # Whatever it says before it has seen the message goes for all messages, and is the plant's fault.
-            if why.is_final and (isinstance(error, aiosmtplib.SMTPDataError) or error.code == _TOO_LARGE):
+            is_about_it = isinstance(error, aiosmtplib.SMTPDataError) or error.code == _TOO_LARGE
+            if is_about_it and why.is_final:
                 raise Refusal(f"the mail server refused it: {why.words}") from None
-            raise Unavailable(f"the mail server answers {why.words}") from None
+            raise (Declined if is_about_it else Unavailable)(f"the mail server answers {why.words}") from None
         except (aiosmtplib.SMTPException, OSError, ValueError) as error:
             raise Unavailable(_trouble(error, f"{host}:{port}")) from None
 

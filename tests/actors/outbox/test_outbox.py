@@ -109,6 +109,50 @@ async def test_other_answers_are_tried_again_when_the_server_says(plant, web, st
     assert web.got == ["a", "b"]
 
 
+@pytest.mark.parametrize("status", [401, 500, 502])
+@pytest.mark.parametrize("poison", ["a", "ab", "ac"])
+async def test_one_that_is_always_declined_while_its_like_is_accepted_is_given_up(plant, web, status, poison):
+    web.statuses = dict.fromkeys(poison, status)
+    await start(plant)
+    await post(plant, *"abcde")
+    await plant.advance(290)
+    assert web.got == []
+    await plant.advance(400)
+    assert web.got == [body for body in "abcde" if body not in poison]
+    failures = await plant.runs("w", outcome="failed")
+    assert [failure["detail"]["requests"][0]["body"] for failure in failures] == [*poison]
+    assert f"answered {status}, again and again, though it accepted a later one" in failures[0]["error"]
+
+
+@pytest.mark.parametrize("down_s", [200, 400, 1000, DAY_S])
+async def test_a_server_that_declines_everything_loses_nothing_and_keeps_the_order(plant, web, down_s):
+    web.statuses = dict.fromkeys(bodies := [f"n{number}" for number in range(30)], 500)
+    await start(plant)
+    await post(plant, *bodies)
+    await plant.advance(down_s)
+    assert len(web.tries) < 10 + down_s / 14
+    web.statuses = {}
+    await plant.advance(30)
+    assert (web.got, await plant.logs("told")) == (bodies, [])
+
+
+async def test_a_url_that_is_broken_keeps_its_items_and_holds_up_no_other(plant, web):
+    step = "{kind: http, deliver: durable, url: 'http://mes/lots', body: '{{ n }}'}"
+    web.statuses = dict.fromkeys(shifts := [f"shift {number}" for number in range(20)], 500)
+    await plant.start(plant_with(workflow(step.replace("lots", "shifts")), workflow(step, name="lots")))
+    await post(plant, *shifts)
+    for number in range(3):
+        await plant.api("POST", "/workflows/lots/run", {"parameters": {"n": f"lot {number}"}})
+        await plant.advance(30 if number else 330)
+        assert web.got[number:] == [f"lot {number}"]
+    await plant.advance(DAY_S / 10)
+    await plant.api("POST", "/workflows/lots/run", {"parameters": {"n": "lot 3"}})
+    await plant.advance(30)
+    web.statuses = {}
+    await plant.advance(30)
+    assert web.got[3:] == ["lot 3", *shifts]
+
+
 async def test_what_expires_together_is_one_failure_and_downtime_counts(plant, web):
     web.down = {"mes"}
     await start(plant, more="failureTag: Flag")
