@@ -1,39 +1,20 @@
 """Adding a row to a CSV or JSON Lines file, whatever a crash or a spreadsheet has left there."""
 
 import codecs
-import csv
 import os
-import re
-from collections.abc import Iterable, Mapping
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from tagwright.actors.expressions import as_text, shown
 from tagwright.actors.expressions.values import to_json
+from tagwright.actors.files.csv_text import csv_line, ends_in_quotes, fitted, lines_of
 from tagwright.runtime.errors import Refusal
 from tagwright.runtime.files import sync
 
 MAX_HEADER_BYTES = 1 << 17
 TAIL_BYTES = 1 << 16
 REMEMBERED_FILES = 1000
-
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NEEDS_QUOTES = re.compile(r'[,;|\t"\r\n]')
-
-
-def _guarded(text: str) -> str:
-    """A spreadsheet would take it for a formula."""
-    return f"'{text}" if _FORMULA.match(text) else text
-
-
-def _cell(value: Any) -> str:
-    text = "" if value is None else _guarded(value) if isinstance(value, str) else as_text(value)
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
-
-
-def csv_line(values: Iterable[Any], delimiter: str) -> bytes:
-    # Readers pass over an empty line.
-    return (delimiter.join(map(_cell, values)) or '""').encode()
 
 
 def _opened(path: Path) -> BinaryIO:
@@ -93,9 +74,7 @@ class CsvFiles:
         self._left: dict[Path, tuple[int, int, int]] = {}
 
     def append(self, path: Path, row: Mapping[str, Any], delimiter: str, bom: bool) -> None:
-        header = csv_line(row, delimiter)
-        if len(header) >= MAX_HEADER_BYTES - 5:
-            raise Refusal(f"the names of the columns may have {MAX_HEADER_BYTES >> 10} KiB in all")
+        header = _header_of(row, delimiter)
         with _opened(path) as file:
             _first_line(file, path)
             tail = _mended_tail(file)
@@ -103,53 +82,51 @@ class CsvFiles:
             is_blank = not first.strip() and not file.read(TAIL_BYTES).strip() and not file.read(1)
             if is_blank or header.startswith(first):
                 file.truncate(0)  # It is new, or has only a part of its header.
-                ending, values = b"\r\n", list(row.values())
-                before = codecs.BOM_UTF8 * bom + header + ending
+                before = codecs.BOM_UTF8 * bom + header + b"\r\n"
+                _append(file, path, before + csv_line(row.values(), delimiter) + b"\r\n")
             else:
                 ending = b"\n" if first.endswith(b"\n") and not first.endswith(b"\r\n") else b"\r\n"
-                values = _aligned(row, first, delimiter, path.name)
-                if self._left.get(path) != _state_of(file) and _ends_in_quotes(file, delimiter):
+                delimiter, values, new = fitted(row, first, delimiter, path.name)
+                if self._left.get(path) != _state_of(path) and ends_in_quotes(file, delimiter):
                     before = b'"' + ending
                 else:
                     before = {b"\n": b"", b"\r": b"\n"}.get(tail[-1:], ending)
-            _append(file, path, before + csv_line(values, delimiter) + ending)
-            if len(self._left) >= REMEMBERED_FILES:
-                self._left.clear()
-            self._left[path] = _state_of(file)
+                if new:
+                    _append(file, path, before)
+                    _widen(file, path, new, delimiter, csv_line(values, delimiter) + ending)
+                else:
+                    _append(file, path, before + csv_line(values, delimiter) + ending)
+        if len(self._left) >= REMEMBERED_FILES:
+            self._left.clear()
+        self._left[path] = _state_of(path)
 
 
-def _state_of(file: BinaryIO) -> tuple[int, int, int]:
-    found = os.fstat(file.fileno())
+def _header_of(names: Iterable[str], delimiter: str, taken: int = 0) -> bytes:
+    if len(header := csv_line(names, delimiter)) + taken >= MAX_HEADER_BYTES - 5:
+        raise Refusal(f"the names of the columns may have {MAX_HEADER_BYTES >> 10} KiB in all")
+    return header
+
+
+def _state_of(path: Path) -> tuple[int, int, int]:
+    found = path.stat()
     return found.st_ino, found.st_size, found.st_mtime_ns
 
 
-def _aligned(row: Mapping[str, Any], header: bytes, delimiter: str, name: str) -> list[Any]:
-    """The values in the order of the file's own columns."""
+def _widen(file: BinaryIO, path: Path, names: Sequence[str], delimiter: str, last: bytes) -> None:
+    """Add columns, empty in the rows so far, and a last row. A crash leaves the old file or the new one."""
+    added = delimiter.encode() + _header_of(names, delimiter, len(_first_line(file, path)))
+    draft = path.with_name(f".{path.name}.new")  # No step can name a file that begins with a dot.
+    draft.unlink(missing_ok=True)
     try:
-        text = header.decode().rstrip("\r\n")
-        columns = [column.strip() for column in next(csv.reader([text], delimiter=delimiter))]
-    except UnicodeDecodeError:
-        raise Refusal(f"{name} is not in UTF-8: save it as that, or move it away") from None
-    except csv.Error:
-        raise Refusal(f"the first line of {name} is not a row of column names") from None
-    # A spreadsheet may have saved a name without the mark that kept it text.
-    values = {(key if key in columns else _guarded(key)).strip(): value for key, value in row.items()}
-    if new := [key for key in values if key not in columns]:
-        raise Refusal(
-            f"{name} has no column {shown(new[0])}; split at {shown(delimiter)}, its first line has "
-            f"{shown(columns)}. Add the column to that line, move the file away, or use another name"
-        )
-    return [values.get(column) for column in columns]
-
-
-def _ends_in_quotes(file: BinaryIO, delimiter: str) -> bool:
-    """If so, a reader would take all further rows for the rest of that cell."""
-    quoted = re.compile(rb'(?:^|%s)"[^"]*(?:""[^"]*)*("|\Z)' % re.escape(delimiter.encode()))
-    file.seek(0)
-    file.seek(3 if file.read(3) == codecs.BOM_UTF8 else 0)
-    is_open = False
-    for line in file:
-        if b'"' in line:
-            closings = quoted.findall(b'"' + line if is_open else line)
-            is_open = bool(closings) and not closings[-1]
-    return is_open
+        with draft.open("xb") as copy:
+            for line, is_open in lines_of(file, delimiter):
+                cells = line.rstrip(b"\r\n")
+                copy.write(line if is_open or not cells else cells + added + line[len(cells) :])
+                added = delimiter.encode() * len(names)
+            copy.write(last)
+        shutil.copymode(path, draft)
+        sync(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync(path.parent)

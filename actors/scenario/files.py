@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from tagwright.actors.files.csv_text import DELIMITERS
 from tagwright.actors.files.database import execute
 from tagwright.runtime.errors import Refusal
 from tagwright.runtime.messages import thaw
@@ -24,7 +25,7 @@ def content_of(path: Path, expected: Any) -> Any:
             lines = list(file)
         with suppress(ValueError):
             return [json.loads(line) for line in lines]
-        rows = csv.DictReader(lines, delimiter=max(",;\t|", key=lines[0].count))
+        rows = csv.DictReader(lines, delimiter=max(DELIMITERS, key=lines[0].count))
         return [_typed(row, expected[at] if at < len(expected) else {}) for at, row in enumerate(rows)]
     except (UnicodeDecodeError, csv.Error):
         raise Refusal(f"{path.name} has no rows of text: for a database, expect {{TABLE: [ROWS]}}") from None

@@ -38,10 +38,24 @@ async def test_the_header_is_written_once_and_values_follow_it(plant):
     assert read(plant.data / "files/a.csv") == [["a", "b"], ["1", 'x,"y"\nz'], ["", "true"], ["", "[1, 2]"]]
 
 
-async def test_a_new_column_fails_and_the_record_keeps_the_row(plant, files):
-    _, error = await append(plant, {"a": 1}, {"a": 2, "c": 3})
-    assert 'a.csv has no column "c"' in error
-    assert (await plant.runs("w"))[1]["detail"]["requests"][0]["row"] == {"a": 2, "c": 3}
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (b"a,b\r\n1,2\r\n", b"a,b,c\r\n1,2,\r\n4,,5\r\n6,,\r\n"),
+        (b'\xef\xbb\xbf"a";b\n"1\n1";\xb0\n\n', b'\xef\xbb\xbf"a";b;c\n"1\n1";\xb0;\n\n4;;5\n6;;\n'),
+        (b'a,b\r\n1,"cut', b'a,b,c\r\n1,"cut",\r\n4,,5\r\n6,,\r\n'),
+    ],
+)
+async def test_a_new_column_is_added_to_the_file(plant, files, before, after):
+    (files / "a.csv").write_bytes(before)
+    assert await append(plant, {"c": 5, "a": 4}, {"a": 6}) == [None, None]
+    assert [path.read_bytes() for path in files.iterdir()] == [after]
+
+
+async def test_a_file_of_other_columns_fails_and_the_record_keeps_the_row(plant, files):
+    _, error = await append(plant, {"a": 1}, {"c": 3})
+    assert "a.csv has none of this row's columns" in error
+    assert (await plant.runs("w"))[1]["detail"]["requests"][0]["row"] == {"c": 3}
     assert read(files / "a.csv") == [["a"], ["1"]]
 
 
@@ -72,6 +86,7 @@ async def test_a_file_for_excel(plant, files):
         (b"b,a\n3,4\n", b"2,1\n"),
         (b'\xef\xbb\xbf"a", b\r\n3,4', b"\r\n1,2\r\n"),
         (b'a,b\r\n5" pipe,4\r\n', b"1,2\r\n"),
+        (b"a;b\r\n", b"1;2\r\n"),
         (b"a,note,b\r\n", b"1,,2\r\n"),
         (b"a,b", b"\r\n1,2\r\n"),
         pytest.param(b"a,b\n3," + b" " * 70_000 + b"\n", b"1,2\n", id="a blank end"),
@@ -87,7 +102,6 @@ async def test_a_file_that_someone_has_saved_is_carried_on(plant, files, before,
     ("before", "words"),
     [
         (b"SQLite format 3\0\1\0", "a database"),
-        (b"a;b\r\n", '["a;b"]'),
         ("a,b\r\n".encode("utf-16"), "UTF-16"),
         (b"a,b,\xb0C\r\n", "not in UTF-8"),
     ],
@@ -119,8 +133,9 @@ async def test_a_full_disk_fails_the_step_and_leaves_no_half_row(plant, files, m
     await append(plant, {"a": 1})
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", full)
-        assert await append(plant, {"a": 2}) == ["files/a.csv cannot be used: No space left on device"]
-    assert read(files / "a.csv") == [["a"], ["1"]]
+        errors = await append(plant, {"a": 2}, {"a": 2, "b": 3})
+    assert errors == ["files/a.csv cannot be used: No space left on device"] * 2
+    assert [read(path) for path in files.iterdir()] == [[["a"], ["1"]]]
 
 
 async def test_a_burst_loses_no_row_and_settle_waits_for_them_all(plant, files):
