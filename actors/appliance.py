@@ -72,7 +72,7 @@ class Appliance:
                 await lifecycle.prepare(self.plant)
                 opened.push_async_callback(lifecycle.stop, self.plant)
                 self.definitions.start()
-                lifecycle.start(self.plant)
+                lifecycle.start(self.plant, self.definitions)
                 opened.enter_context(existing_objects_frozen())
             self._opened = opened.pop_all()
         return self

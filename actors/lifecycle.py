@@ -9,6 +9,7 @@ from tagwright.actors.cron.jobs import forget_removed_jobs
 from tagwright.actors.mesh.actor import Mesh
 from tagwright.actors.outbox.outbox import Outbox
 from tagwright.actors.pi.bookmarks import forget_idle_positions
+from tagwright.actors.plant.definitions import Definitions
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.records.shape import ID, OWNER
 from tagwright.actors.restored import forget_word, note_restore
@@ -30,7 +31,7 @@ async def prepare(plant: Plant) -> None:
             forget_word(plant)
 
 
-def start(plant: Plant) -> None:
+def start(plant: Plant, definitions: Definitions) -> None:
     """With all definitions running, deal with what the last life left behind."""
     for path in plant.runs.owed.keys() - plant.workflows.keys():
         define(plant, path, None)
@@ -40,7 +41,7 @@ def start(plant: Plant) -> None:
     plant.service(Outbox)
     forget_idle_positions(plant)
     forget_removed_jobs(plant)
-    forget_removed_alarms(plant)
+    forget_removed_alarms(plant, definitions.entries["alarms"])
     plant.service(Mesh)
     plant.lifecycle.publish(("started",))
 

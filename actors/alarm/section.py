@@ -1,5 +1,6 @@
 """Alarms as a section of the plant, and acknowledging one."""
 
+from collections.abc import Container
 from typing import Any
 
 from tagwright.actors.alarm import journal, notices
@@ -41,10 +42,10 @@ def _forget(plant: Plant, key: str, **fields: Any) -> None:
     journal.note(plant, key, "removed", **fields)
 
 
-def forget_removed_alarms(plant: Plant) -> None:
-    """Those that left the plant file while the service was down."""
+def forget_removed_alarms(plant: Plant, defined: Container[str]) -> None:
+    """Those that left the plant file while the service was down. One that only does not fit may come back."""
     for key, _ in plant.store.tables[TABLE].items():
-        if key not in plant.specs["alarms"]:
+        if key not in defined:
             _forget(plant, key)
 
 
@@ -77,5 +78,11 @@ async def acknowledge(plant: Plant, key: str, cause: Cause, comment: str | None 
 
 
 ALARMS = Section(
-    "alarms", AlarmSpec, "id", _apply, lambda plant, key: find_alarm(plant, key).describe(), STATUS_FIELDS
+    "alarms",
+    AlarmSpec,
+    "id",
+    _apply,
+    lambda plant, key: find_alarm(plant, key).describe(),
+    STATUS_FIELDS,
+    _forget,
 )

@@ -164,6 +164,8 @@ class Definitions:
             SECTIONS[name].apply(self._plant, key, entry.spec)
         elif specs.pop(key, None) is not None:
             SECTIONS[name].apply(self._plant, key, None)
+        elif entry is None and (forget := SECTIONS[name].forget) is not None:
+            forget(self._plant, key)
 
 
 def _without_secrets(data: Any) -> dict[str, Any]:

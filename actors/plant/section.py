@@ -38,6 +38,8 @@ class Section:
     """How the running thing is doing, to show beside its definition."""
     status_fields: frozenset[str] = frozenset()
     """Ignored in a definition, so that what was read from the API can be sent back."""
+    forget: Callable[["Plant", str], None] | None = None
+    """Drops what is kept for one that is deleted while it does not fit the plant, and so does not run."""
 
     @property
     def noun(self) -> str:

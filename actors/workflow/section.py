@@ -34,4 +34,5 @@ WORKFLOWS = Section(
     lambda plant, key, spec: define(plant, f"workflow/{key}", spec),
     _status,
     STATUS_FIELDS,
+    lambda plant, key: define(plant, f"workflow/{key}", None),
 )

@@ -296,3 +296,18 @@ async def test_why_follows_its_life(plant):
 async def test_a_definition_that_cannot_work_is_refused(plant, definition, problem):
     with pytest.raises(Invalid, match=problem):
         await plant.start(plant_with(definition))
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+async def test_one_that_does_not_fit_for_a_while_keeps_its_state_unless_it_is_deleted(plant, is_deleted):
+    await create(plant, alarm("hysteresis: 5"))
+    await plant.write("In", 11, 9)
+    await plant.restart(plant_with().replace("path: In,", "path: Typo,"))
+    assert "In" in (await plant.api("GET", "/alarms/hot"))["problem"]
+    if is_deleted:
+        await plant.api("DELETE", "/alarms/hot")
+        await plant.api("POST", "/alarms", yaml.safe_load(alarm(path="Typo")))
+        assert (await state(plant), await changes(plant)) == ((False, True), ["raised", "removed"])
+    else:
+        await plant.restart(plant_with())
+        assert (await state(plant), await said(plant)) == ((True, False), ["raise 11"])
