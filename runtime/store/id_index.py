@@ -1,7 +1,7 @@
 """Which ids each owner has, learnt from the records that searches had to look at.
 
 Writing keeps no map from an id to its owner, since that would cost every run. So the first search of a
-stretch of the past unpacks it, and later ones need only the few owners that hold what they want.
+stretch of the past reads all of it, and later ones need only the few owners that hold what they want.
 """
 
 from array import array
@@ -9,11 +9,11 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+import msgspec
 import zstandard
 
-from tagwright.runtime.messages import unpack_all
 from tagwright.runtime.store.database import Database
-from tagwright.runtime.store.history import FLAG, ID, History, Page
+from tagwright.runtime.store.history import History, Page
 from tagwright.runtime.store.segments import Segment, Shelf, newest_first
 
 MAX_BYTES = 32 << 20
@@ -21,6 +21,19 @@ BYTES_PER_ID, BYTES_PER_LIST = 8, 400
 
 # Each flag, with the ids that have it in ascending order.
 Ids = tuple[tuple[int, Sequence[int]], ...]
+
+
+class _Head(msgspec.Struct, array_like=True, gc=False):
+    """The start of a record. Skipping the rest takes a fraction of the time of unpacking it."""
+
+    owner: msgspec.Raw
+    id: int
+    time: msgspec.Raw
+    flag: int
+
+
+_decode_heads = msgspec.msgpack.Decoder(list[_Head]).decode
+_ARRAY_32 = b"\xdd"
 
 
 class IdIndex:
@@ -64,7 +77,7 @@ class IdIndex:
         with self._database.reading(self._database.segments) as txn:
             value = txn.get(segment.key(owner))
         self._grow(BYTES_PER_ID * segment.records + BYTES_PER_LIST)
-        return None if value is None else _ids_in(self._decompress(value))
+        return None if value is None else _ids_in(self._decompress(value), segment.records)
 
     def _grow(self, size: int) -> None:
         self._size += size
@@ -77,15 +90,15 @@ def _of_page(page: Page) -> Ids:
     ids: Ids
     count, ids = page.indexed
     if count < len(page.records):
-        ids = _ids_in(b"".join(page.records[count:]), ids)
+        ids = _ids_in(b"".join(page.records[count:]), len(page.records) - count, ids)
         page.indexed = len(page.records), ids
     return ids
 
 
-def _ids_in(data: bytes, known: Ids = ()) -> Ids:
+def _ids_in(data: bytes, count: int, known: Ids = ()) -> Ids:
     by_flag = defaultdict(list, {flag: list(ids) for flag, ids in known})
-    for record in unpack_all(data):
-        by_flag[record[FLAG]].append(record[ID])
+    for head in _decode_heads(_ARRAY_32 + count.to_bytes(4) + data):
+        by_flag[head.flag].append(head.id)
     return tuple((flag, array("Q", sorted(ids))) for flag, ids in by_flag.items())
 
 

@@ -2,7 +2,6 @@ import random
 
 import pytest
 
-from tagwright.runtime.messages import unpack_all
 from tagwright.runtime.store import id_index
 from tagwright.runtime.store import search as search_module
 
@@ -11,8 +10,9 @@ from tagwright.runtime.store import search as search_module
 async def test_once_the_past_was_searched_only_the_owners_of_what_is_wanted_are_read(rig, monkeypatch, room):
     search, chance, records, unpacked = rig.open().search, random.Random(1), [], []
     monkeypatch.setattr(id_index, "MAX_BYTES", room)
-    for module in (id_index, search_module):
-        monkeypatch.setattr(module, "unpack_all", lambda data: unpacked.append(data) or unpack_all(data))
+    for module, name in ((id_index, "_decode_heads"), (search_module, "unpack_all")):
+        real = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda data, real=real: unpacked.append(data) or real(data))
     for _ in range(3):
         await rig.checkpoint()
         records += [rig.add(f"a/{chance.randrange(40)}", flag=chance.choice([1, 1, 2])) for _ in range(1500)]
