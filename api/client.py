@@ -3,15 +3,18 @@
 with connected(data) as client:  # from `terminal`; or `Client(data)`
     client.get("/tags", search="oven")
     client.send("PUT", f"/tags/{in_path('Oven.Fan')}/value", {"value": True})
+
+It stands on http.client, since importing httpx takes longer than all else that such a command does.
 """
 
+import json
 import ssl
 from collections.abc import Iterator
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
-from typing import Any, Self
-from urllib.parse import quote
-
-import httpx
+from typing import Any
+from urllib.parse import quote, urlencode, urlsplit
 
 from tagwright.api.data_folder import TOKEN_FILE, find_address
 from tagwright.runtime.errors import OutcomeUnknown, Refusal, Unavailable
@@ -34,13 +37,12 @@ def in_path(name: str) -> str:
     return quote(name, safe="", errors="replace") if name.strip(".") else "%2E" * len(name)
 
 
-def _trusting_only(certificate: str | None) -> ssl.SSLContext:
+def _trusting_only(certificate: str) -> ssl.SSLContext:
     """The service's own certificate proves it, whatever names and dates that has."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN | _NO_CHECK_TIME
-    if certificate is not None:
-        context.load_verify_locations(cadata=certificate)
+    context.load_verify_locations(cadata=certificate)
     return context
 
 
@@ -58,44 +60,44 @@ class Client:
             advice = "Run this as the user that runs the service."
             raise Refusal(f"{error.filename} cannot be read: {error.strerror}. {advice}") from None
         self.address = address
-        self._http = httpx.Client(
-            base_url=f"{address.url}/api/v1",
-            headers={"Authorization": f"Bearer {token}"},
-            verify=_trusting_only(address.certificate),
-            timeout=TIMEOUT_S,
-            trust_env=False,  # A proxy must not see the token.
-        )
+        self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        self._trust = _trusting_only(address.certificate) if address.certificate else None
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._http.close()
+    def _connection(self) -> HTTPConnection:
+        host = urlsplit(self.address.url).netloc
+        if self._trust is not None:
+            return HTTPSConnection(host, timeout=TIMEOUT_S, context=self._trust)
+        return HTTPConnection(host, timeout=TIMEOUT_S)
 
     def get(self, path: str, /, **query: Any) -> Any:
         return self.send("GET", path, **query)
 
     def send(self, method: str, path: str, body: Any = None, /, **query: Any) -> Any:
-        """The JSON answer, or None for an empty one."""
-        response = self.request(method, path, body, **query)
-        return response.json() if response.content else None
-
-    def request(self, method: str, path: str, body: Any = None, /, **query: Any) -> httpx.Response:
-        """For an answer that is not JSON. Parameters that are None are left out."""
+        """The JSON answer, or None for an empty one. Parameters that are None are left out."""
         given = {name: value for name, value in query.items() if value is not None}
-        try:
-            response = self._http.request(method, path, json=body, params=given or None)
-        except httpx.ConnectError as error:
-            raise Unavailable(f"The service at {self.address.url} cannot be reached: {error}") from None
-        except httpx.TransportError as error:
-            raise OutcomeUnknown(f"The service at {self.address.url} did not answer: {error}") from None
-        except (ValueError, httpx.InvalidURL) as error:
-            raise Refusal(f"This cannot be sent: {error}") from None
-        if response.is_error:
-            is_ours = response.headers.get("Content-Type", "").startswith("application/json")
-            answer = response.json() if is_ours else {"error": response.reason_phrase, "problems": []}
-            raise Refused(response.status_code, answer)
-        return response
+        with closing(self._connection()) as connection:
+            try:
+                connection.connect()
+            except OSError as error:
+                raise Unavailable(f"The service at {self.address.url} cannot be reached: {error}") from None
+            try:
+                content = (
+                    None if body is None else json.dumps(body, ensure_ascii=False, allow_nan=False).encode()
+                )
+                target = f"/api/v1{quote(path, safe='/%')}?{urlencode(given, doseq=True)}"
+                connection.request(method, target, content, self._headers)
+                response = connection.getresponse()
+                answer = response.read()
+            except (OSError, HTTPException) as error:
+                raise OutcomeUnknown(f"The service at {self.address.url} did not answer: {error}") from None
+            except ValueError as error:
+                raise Refusal(f"This cannot be sent: {error}") from None
+        if response.status >= 400:
+            is_ours = response.headers.get_content_type() == "application/json"
+            raise Refused(
+                response.status, json.loads(answer) if is_ours else {"error": response.reason, "problems": []}
+            )
+        return json.loads(answer) if answer else None
 
     def each(self, path: str, name: str, /, **query: Any) -> Iterator[Any]:
         """All items of the list `name`, page after page."""

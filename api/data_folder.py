@@ -1,6 +1,5 @@
 """The files in the data folder through which local commands find the service and prove who they are."""
 
-import asyncio
 import fcntl
 import ipaddress
 import json
@@ -42,6 +41,8 @@ class Address(NamedTuple):
 @contextmanager
 def announced(data: Path, address: Address) -> Iterator[Address]:
     """The file stays locked meanwhile. One that a crash left behind is not, and so is never believed."""
+    import asyncio  # Commands that only look for the service do without it.
+
     file = data / ADDRESS_FILE
     retry: asyncio.TimerHandle | None = None
 

@@ -46,5 +46,5 @@ def connected(data: Path) -> Iterator["Client"]:
     """`reporting`, with a client of the service that is running on this folder."""
     from tagwright.api.client import Client
 
-    with reporting(), Client(data) as client:
-        yield client
+    with reporting():
+        yield Client(data)

@@ -34,6 +34,3 @@ class InspectorApp(App[None]):
         self.push_screen(ListScreen(self._service, self._selection))
         if self._path is not None:
             self.push_screen(ActorScreen(self._service, self._path))
-
-    def on_unmount(self) -> None:
-        self._service.close()

@@ -44,13 +44,8 @@ class Service:
         try:
             return await asyncio.to_thread(client.send, method, path, body, **query)
         except Unavailable:
-            self.close()
-            raise
-
-    def close(self) -> None:
-        if self._client is not None:
-            self._client.__exit__()
             self._client = None
+            raise
 
 
 class LiveScreen(Screen[None]):

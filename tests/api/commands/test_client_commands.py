@@ -93,8 +93,8 @@ def test_runs_are_listed_and_shown(tagwright, data):
     shown = tagwright("runs", str(newest["id"]))
     assert all(words in shown for words in ("workflow hot", "At 280", "Oven.Fan = true", "user admin"))
     assert tagwright("runs", "--outcome", "failed") == "There are no such runs.\n"
-    with Client(data) as client:
-        assert [len(list(client.each(f"/{name}", name, limit=2))) for name in ("runs", "tags")] == [3, 3]
+    client = Client(data)
+    assert [len(list(client.each(f"/{name}", name, limit=2))) for name in ("runs", "tags")] == [3, 3]
 
 
 def test_a_user_made_here_signs_in_over_tls_that_a_client_can_verify(tagwright, data):
@@ -125,10 +125,9 @@ def test_the_token_goes_to_no_server_with_another_certificate(data, tmp_path):
     (tmp_path / "admin.token").write_text("tw_unused")
     with (
         announced(tmp_path, find_address(data)._replace(certificate=other)),
-        Client(tmp_path) as client,
         pytest.raises(Unavailable, match="CERTIFICATE_VERIFY_FAILED"),
     ):
-        client.get("/me")
+        Client(tmp_path).get("/me")
 
 
 def test_a_first_start_says_how_to_begin_and_the_address_of_a_killed_service_is_not_believed(tmp_path):
@@ -137,8 +136,8 @@ def test_a_first_start_says_how_to_begin_and_the_address_of_a_killed_service_is_
         tmp_path, "--tls-cert", f"given/{OWN_CERTIFICATE}", "--tls-key", f"given/{OWN_KEY}"
     ) as process:
         try:
-            with Client(tmp_path / "data") as client:
-                assert client.get("/me")["role"] == "admin"
+            client = Client(tmp_path / "data")
+            assert client.get("/me")["role"] == "admin"
         finally:
             process.kill()
         assert (
