@@ -30,12 +30,12 @@ _RETURN = "\ud800"
 
 def is_template(value: Any) -> bool:
     """Whether a field's value, or anything inside it, has an expression."""
-    return any(_texts(value))
+    return "{{" in value or "{%" in value if isinstance(value, str) else any(_texts(value))
 
 
 def _texts(value: Any) -> Iterator[str]:
     if isinstance(value, str):
-        if "{{" in value or "{%" in value:
+        if is_template(value):
             yield value
     elif isinstance(value, dict | tuple):
         for item in value.values() if isinstance(value, dict) else value:
@@ -148,10 +148,17 @@ def tags_named(value: Any) -> Iterator[str]:
     """The paths that `tag(...)` and `quality(...)` are given as plain text."""
     for source in _texts(value):
         if "tag" in source or "quality" in source:
-            for call in nodes.Output(_parsed(source)).find_all(nodes.Call):
-                match call:
-                    case nodes.Call(node=nodes.Name(name="tag" | "quality"), args=[nodes.Const(value=path)]):
-                        yield str(path)
+            yield from _tags_named_in(source)
+
+
+@lru_cache(maxsize=256)
+def _tags_named_in(source: str) -> list[str]:
+    paths = []
+    for call in nodes.Output(_parsed(source)).find_all(nodes.Call):
+        match call:
+            case nodes.Call(node=nodes.Name(name="tag" | "quality"), args=[nodes.Const(value=path)]):
+                paths.append(str(path))
+    return paths
 
 
 def variables_needed(value: Any) -> Iterator[str]:

@@ -1,9 +1,11 @@
 """JSON data as YAML that the loader reads back the same."""
 
+from functools import lru_cache
 from typing import Any
 
 import yaml
 
+from tagwright.runtime.collector import collector_paused
 from tagwright.runtime.model import Plain, untyped
 
 
@@ -12,18 +14,21 @@ class _Dumper(yaml.CSafeDumper):
         return True
 
 
-def _text(dumper: Any, text: str) -> Any:
+@lru_cache(maxsize=256)  # Most texts are keys, and repeat.
+def _style_of(text: str) -> str | None:
     # Text that a plant file would read as a number keeps its quotes, which YAML alone leaves off `1e3`.
-    style = "|" if "\n" in text else "'" if untyped(Plain(text)) != text else None
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+    return "|" if "\n" in text else "'" if untyped(Plain(text)) != text else None
 
 
-_Dumper.add_representer(str, _text)
+_Dumper.add_representer(
+    str, lambda _, text: yaml.ScalarNode("tag:yaml.org,2002:str", text, style=_style_of(text))
+)
 
 
 def as_yaml(data: Any, *, compact: bool = False) -> str:
     """If `compact`, what has nothing nested in it takes one line."""
     flow = None if compact else False
-    return yaml.dump(
-        data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000, default_flow_style=flow
-    )
+    with collector_paused():
+        return yaml.dump(
+            data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000, default_flow_style=flow
+        )
