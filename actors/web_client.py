@@ -4,7 +4,6 @@ import json
 import re
 import ssl
 from collections.abc import Callable, Mapping
-from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -73,6 +72,8 @@ class WebClient:
     """It follows no redirect and keeps no cookie, so a request goes only where its step says, and alone."""
 
     def __init__(self, plant: Plant) -> None:
+        from http.cookiejar import CookieJar, DefaultCookiePolicy
+
         import httpx
 
         self._clock = plant.clock

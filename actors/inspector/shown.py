@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from pydantic import SecretStr
 
-from tagwright.actors.inspector.parts import parts_of
+from tagwright.actors.plant.parts import parts_of
 from tagwright.actors.plant.plant import Plant
 from tagwright.runtime.messages import Message
 from tagwright.runtime.secrets import all_secrets

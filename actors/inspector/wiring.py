@@ -8,9 +8,9 @@ from tagwright.actors.alarm.actor import AlarmActor
 from tagwright.actors.device import DeviceActor
 from tagwright.actors.inspector.family import children_of, kind_of, parent_of
 from tagwright.actors.inspector.listing import Pacer
-from tagwright.actors.inspector.parts import parts_of
 from tagwright.actors.plant.effects import effects_of
 from tagwright.actors.plant.known import id_from
+from tagwright.actors.plant.parts import parts_of
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.tag import TagActor
 from tagwright.actors.triggers.trigger import Trigger

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from tagwright.actors.plant.known import Known, id_from
 from tagwright.actors.plant.mending import validated
 from tagwright.actors.plant.problems import Invalid, Origin, problems_in
+from tagwright.runtime.model import Model
 
 if TYPE_CHECKING:
     from tagwright.actors.plant.plant import Plant
@@ -47,6 +48,8 @@ class Section:
 
     @cached_property
     def _adapter(self) -> TypeAdapter[Any]:
+        if isinstance(self.model, type) and issubclass(self.model, Model):
+            self.model.model_rebuild()  # or adapter and model would each build a schema, of up to 2 MiB
         return TypeAdapter(self.model)
 
     def key_of(self, data: Any) -> str | None:

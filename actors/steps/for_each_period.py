@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationInfo, model_validator
 
 from tagwright.actors.cron.schedule import parse
-from tagwright.actors.inspector.parts import parts_of
 from tagwright.actors.plant.known import TagPath, known
+from tagwright.actors.plant.parts import parts_of
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.steps.step import Steps, StepSpec, VariableName
 from tagwright.actors.totals.actor import total_of

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from tagwright.actors.expressions import compile_value, is_lone_expression, shown
-from tagwright.actors.files.database import check_statement, execute
 from tagwright.actors.files.folder import Files, compile_name
 from tagwright.actors.records.shape import clipped
 from tagwright.actors.steps.append_file import FileName
@@ -20,6 +19,8 @@ from tagwright.runtime.model import checked
 
 
 def _statement(text: str) -> str:
+    from tagwright.actors.files.database import check_statement  # SQLite takes 1 MiB, and few plants use it.
+
     if "{{" in text:
         raise ValueError("a statement takes no expressions: write :name here, and give it in parameters")
     checked(check_statement, text)
@@ -49,6 +50,8 @@ class SqlSpec(WaitingStepSpec):
         """SQLite keeps it, and undoes a statement that passes it."""
 
     def compile(self, scope: Scope) -> Step:
+        from tagwright.actors.files.database import execute
+
         name_of, parameters_of = compile_name(self.file), compile_value(self.parameters)
         statement = partial(execute, statement=self.statement, timeout_s=self.timeout_ms / 1000)
 

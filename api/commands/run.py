@@ -1,5 +1,6 @@
 """`tagwright run`."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -16,6 +17,18 @@ from tagwright.api.terminal import (
 )
 
 
+def _import_aiohttp_to_serve() -> None:
+    """Saves 3 MiB: the system's certificates, loaded twice for a client that is never used, and libstdc++."""
+    sparing = {"SSL_CERT_FILE": os.devnull, "FROZENLIST_NO_EXTENSIONS": "1"}
+    before = {name: os.environ[name] for name in sparing if name in os.environ}
+    os.environ.update(sparing)
+    import aiohttp  # noqa: F401
+
+    for name in sparing:
+        del os.environ[name]
+    os.environ.update(before)
+
+
 def run(
     plant: PlantPath = None,
     data: Data = DEFAULT_DATA,
@@ -27,6 +40,7 @@ def run(
     tls_key: TlsKey = None,
 ) -> None:
     """Run a plant until SIGTERM or Ctrl-C. SIGHUP reloads it."""
+    _import_aiohttp_to_serve()
     import asyncio
 
     from tagwright.api.data_folder import TOKEN_FILE
