@@ -26,10 +26,10 @@ class Clock:
         """Declare work in another thread or process. Virtual time stands still until it is done."""
 
     async def sleep(self, delay_s: float) -> None:
-        woken = asyncio.Event()
-        timer = self.call_later(delay_s, woken.set)
+        woken = asyncio.get_running_loop().create_future()
+        timer = self.call_later(delay_s, lambda: woken.done() or woken.set_result(None))
         try:
-            await woken.wait()
+            await woken
         finally:
             timer.cancel()
 

@@ -287,6 +287,10 @@ def _applied(
 ) -> Evaluate:
     """Unless the function `is_quick` at any size, what goes in and what comes out count as work."""
 
+    def misuse(*given: Any) -> Refusal:
+        data = [shown(each) for each in given if isinstance(each, str | int | float | tuple | dict | None)]
+        return Refusal(f"{what} cannot work with {', '.join(data)}")
+
     def apply(context: Context) -> Any:
         values = [argument(context) for argument in arguments]
         options = {name: option(context) for name, option in named.items()} if named else {}
@@ -295,10 +299,14 @@ def _applied(
                 return function(*values, **options)
             return bounded(function(*map(bounded, values), **options))
         except _MISUSE:
-            given = (*values, *options.values())
-            data = [
-                shown(each) for each in given if isinstance(each, str | int | float | tuple | dict | None)
-            ]
-            raise Refusal(f"{what} cannot work with {', '.join(data)}") from None
+            raise misuse(*values, *options.values()) from None
 
-    return apply
+    def apply_to_one(context: Context) -> Any:
+        """Most filters are given nothing more, and gathering arguments would cost as much as their work."""
+        value = arguments[0](context)
+        try:
+            return function(value) if is_quick else bounded(function(bounded(value)))
+        except _MISUSE:
+            raise misuse(value) from None
+
+    return apply_to_one if len(arguments) == 1 and not named else apply

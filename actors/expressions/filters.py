@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Context, Decimal
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
@@ -22,10 +23,14 @@ _PLACEHOLDER = re.compile(r"%%|(%[-+ 0#]*\d{0,2}(?:\.\d{1,2})?[sdifeEgGxXo])|%")
 MAX_FORMAT_LENGTH = 1000
 
 
+@lru_cache(maxsize=64, typed=True)
+def _step(precision: int) -> Decimal:
+    return Decimal(1).scaleb(-max(-20, min(precision, 20)))
+
+
 def _round(value: float, precision: int = 0, method: str = "common") -> float:
     # In decimal and half up, as on paper: Python's round(2.5) is 2.
-    step = Decimal(1).scaleb(-max(-20, min(precision, 20)))
-    rounded = Decimal(repr(value + 0)).quantize(step, _ROUNDING[method], _ALL_DIGITS)
+    rounded = Decimal(repr(value + 0)).quantize(_step(precision), _ROUNDING[method], _ALL_DIGITS)
     return float(rounded) + 0.0 if precision > 0 else int(rounded)
 
 

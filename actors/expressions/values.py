@@ -9,7 +9,7 @@ from typing import Any
 from tagwright.runtime.errors import Refusal
 from tagwright.runtime.messages import MAX_INT, MAX_VALUE_BYTES, MIN_INT, TOO_LARGE, pack
 
-NUMBERS = (int, float, bool)
+NUMBERS = frozenset({int, float, bool})
 MAX_WORK_BYTES = 4 * MAX_VALUE_BYTES
 
 to_json = json.JSONEncoder(ensure_ascii=False).encode
