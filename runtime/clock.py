@@ -27,7 +27,7 @@ class Clock:
 
     async def sleep(self, delay_s: float) -> None:
         woken = asyncio.get_running_loop().create_future()
-        timer = self.call_later(delay_s, lambda: woken.done() or woken.set_result(None))
+        timer = self.call_later(delay_s, lambda: None if woken.done() else woken.set_result(None))
         try:
             await woken
         finally:
