@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tagwright.actors.plant.plant import Plant
-from tagwright.runtime.errors import Refusal
+from tagwright.runtime.errors import Refusal, Unavailable
 from tagwright.runtime.messages import pack, unpack
 
 if TYPE_CHECKING:
@@ -32,9 +32,9 @@ class Seal:
                     os.fsync(file.fileno())
             return Fernet(key)
         except OSError as error:
-            raise Refusal(f"{KEY_FILE} in the data folder cannot be used: {error.strerror}") from None
+            raise Unavailable(f"{KEY_FILE} in the data folder cannot be used: {error.strerror}") from None
         except ValueError:
-            raise Refusal(f"{KEY_FILE} in the data folder is damaged: restore it, or delete it") from None
+            raise Unavailable(f"{KEY_FILE} in the data folder is damaged: restore it, or delete it") from None
 
     def close(self, value: Any) -> str:
         return self._cipher.encrypt(pack(value)).decode()

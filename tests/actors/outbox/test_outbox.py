@@ -153,6 +153,20 @@ async def test_a_url_that_is_broken_keeps_its_items_and_holds_up_no_other(plant,
     assert web.got[3:] == ["lot 3", *shifts]
 
 
+async def test_requests_wait_for_a_damaged_key_to_be_restored(plant, web):
+    web.down = {"mes"}
+    await start(plant)
+    await post(plant, *"ab")
+    key = (file := plant.data / "outbox.key").read_bytes()
+    file.write_bytes(key[:9])
+    await plant.restart()
+    assert "is damaged" in (await plant.api("GET", "/outbox"))["destinations"][0]["problem"]
+    file.write_bytes(key)
+    web.down = set()
+    await plant.advance(30)
+    assert web.got == ["a", "b"]
+
+
 async def test_what_expires_together_is_one_failure_and_downtime_counts(plant, web):
     web.down = {"mes"}
     await start(plant, more="failureTag: Flag")
