@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo, model_validator
+from pydantic.alias_generators import to_camel
 
 from tagwright.actors.files.folder import check_name
 from tagwright.actors.plant.known import DeviceName, TagPath, known, reference
@@ -16,6 +17,7 @@ from tagwright.runtime.errors import BadField
 from tagwright.runtime.model import Flag, Json, Model, checked
 
 MAX_SPAN_S = 10 * 366 * 86400
+FIRST_YEAR, LAST_YEAR = 1970, 2999
 _UNITS_S = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _PART = r"(\d{1,12}(?:\.\d{1,9})?) ?(ms|min|[smhdw]) ?"
 
@@ -37,9 +39,12 @@ def _forward(seconds: float) -> float:
 
 def _moment(given: Any) -> datetime:
     try:
-        return given if isinstance(given, datetime) else datetime.fromisoformat(given)
+        moment = given if isinstance(given, datetime) else datetime.fromisoformat(given)
     except (TypeError, ValueError):
         raise ValueError(f'"{given}" is not a time such as 2027-03-27T23:00:00+01:00') from None
+    if not FIRST_YEAR <= moment.year <= LAST_YEAR:
+        raise ValueError(f"the year must be from {FIRST_YEAR} to {LAST_YEAR}")
+    return moment
 
 
 def _by_tag_type(values: Any, info: ValidationInfo) -> Any:
@@ -164,6 +169,12 @@ def _as_email(email: Any) -> Any:
     return {**email, "to": (email["to"],)} if isinstance(email.get("to"), str) else email
 
 
+def _not_mqtt(request: Any) -> Any:
+    if request.keys() & {"topic", "payload"}:
+        raise ValueError("an MQTT message is expected under published")
+    return request
+
+
 class Expectation(Model):
     tags: TagValues = {}
     quality: dict[TagPath, Quality] = {}
@@ -171,7 +182,7 @@ class Expectation(Model):
     alarms: dict[AlarmId, AlarmExpectation] = {}
     writes: list[Annotated[dict[TagPath, Json], BeforeValidator(_as_write)]] | None = None
     messages: list[Annotated[Object, _or_just("name")]] | None = None
-    requests: list[Annotated[Object, _or_just("url")]] | None = None
+    requests: list[Annotated[Object, _or_just("url"), AfterValidator(_not_mqtt)]] | None = None
     published: list[Annotated[Object, _or_just("topic")]] | None = None
     emails: list[Annotated[Object, _or_just("subject"), AfterValidator(_as_email)]] | None = None
     files: dict[FileName, Annotated[Json, AfterValidator(_rows)]] = {}
@@ -222,6 +233,8 @@ class Step(Model):
 
     @model_validator(mode="after")
     def _one_thing(self) -> Self:
+        if len(self.model_fields_set) == 1 and getattr(self, key := min(self.model_fields_set)) is None:
+            raise ValueError(f"{to_camel(key)} has nothing in it: indent what belongs to it further than it")
         if sum(value is not None for _, value in self) != 1:
             raise ValueError('a step does one thing: put "- " before each')
         return self

@@ -57,9 +57,7 @@ class Witness:
         for name in ("body", "payload"):
             with suppress(KeyError, TypeError, ValueError):
                 request[name] = json.loads(request[name])
-        self.facts["requests"].append(request)
-        if "topic" in request:
-            self.facts["published"].append(request)
+        self.facts["published" if "topic" in request else "requests"].append(request)
         self.note("    goes out: {}", request)
 
     def saw_email(self, email: dict[str, Any]) -> None:

@@ -10,7 +10,7 @@ steps:
   - piEvent: {connection: historian, stream: kilnTemp, value: 330}
   - advance: 1s
   - expect:
-      requests:
+      published:
         - {topic: kiln/2/shell/average, payload: {average: 300, values: 1}}
         - {payload: {average: 305, values: 2}}
         - {payload: {average: 305, values: 2}}
@@ -29,8 +29,8 @@ steps:
       meanwhile:
         - piEvent: {connection: historian, stream: kilnTemp, value: 310}
   - piEvent: {connection: historian, stream: kilnTemp, value: 320}
-  - expect: {requests: []}
+  - expect: {published: []}
   - online: broker
   - advance: 1m
   - expect:
-      requests: [payload: {average: 300}, payload: {average: 305}, payload: {average: 310}]
+      published: [payload: {average: 300}, payload: {average: 305}, payload: {average: 310}]

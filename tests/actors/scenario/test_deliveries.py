@@ -45,7 +45,7 @@ def test_everything_arrives_in_order_after_an_outage_and_a_crash(tmp_path):
       - advance: 30s
       - expect:
           emails: [{to: ada@example.com, subject: Lot 1, body: Done}, Lot 2]
-          requests: [{topic: lots}, {topic: lots}, {body: {lot: 1}}, {body: {lot: 2}}]
+          requests: [{body: {lot: 1}}, {body: {lot: 2}}]
           files:
             lots.csv: [{lot: 1, code: "1.50", ok: true}, {lot: 2}]
             lots.jsonl: [{lot: 1}, {lot: 2}]

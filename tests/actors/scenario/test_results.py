@@ -78,6 +78,8 @@ def test_the_last_value_of_a_bad_tag_satisfies_nothing(tmp_path):
         ("advance: -1m", "stepClock"),
         ("offline: plc1", '"plc"'),
         ("run: cool-the-ovn", '"cool-the-oven"'),
+        ("expect:", "expect has nothing in it"),
+        ("expect: {requests: [topic: a]}", "under published"),
         ("expect: {}", "could never fail"),
         ("expect: {tag: {Oven.Fan: true}}", '"tags"'),
         ("{advance: 1m, set: {Oven.Temp: 1}}", "one thing"),
@@ -91,6 +93,12 @@ def test_a_wrong_step_is_refused_with_its_line_before_anything_runs(tmp_path, st
 @pytest.mark.parametrize("scenario", ["", "# later", "steps: [advance: 1m]"])
 def test_a_scenario_that_could_never_fail_is_refused(tmp_path, scenario):
     assert rehearse(tmp_path, OVEN, scenario)[0] == 2
+
+
+@pytest.mark.parametrize("start", ["0027-01-04", "9999-12-31"])
+def test_a_start_that_the_calendar_cannot_hold_is_refused(tmp_path, start):
+    code, output = rehearse(tmp_path, OVEN, f"start: {start}\nsteps: [expect: {{writes: []}}]")
+    assert code == 2 and "the year must be" in output
 
 
 def test_junit(tmp_path):
