@@ -4,7 +4,7 @@ import ast
 import inspect
 import sys
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -19,6 +19,22 @@ from tagwright.runtime.model import Model
 
 
 class _Generator(GenerateJsonSchema):
+    def function_plain_schema(self, schema: Any) -> dict[str, Any]:
+        """One of several `Kinds` is described by its model, and only once, since steps hold steps."""
+        if (model := schema.get("metadata", {}).get("model")) is None:
+            return super().function_plain_schema(schema)
+        if model not in self._references:
+            model.model_rebuild()
+            whole = model.__pydantic_core_schema__
+            itself = whole["schema"] if whole["type"] == "definitions" else whole
+            _, self._references[model] = self.get_cache_defs_ref_schema(itself["ref"])
+            self.generate_inner(whole)
+        return dict(self._references[model])
+
+    @cached_property
+    def _references(self) -> dict[type[Model], dict[str, Any]]:
+        return {}
+
     def field_title_should_be_set(self, _schema: Any) -> bool:
         """Titles would only repeat the fields' names."""
         return False

@@ -5,11 +5,11 @@ import pkgutil
 import re
 from collections.abc import Callable
 from functools import cached_property
-from typing import Annotated, Any, Generic, TypeVar, Union, get_args
+from typing import Annotated, Any, Generic, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, GetCoreSchemaHandler
 from pydantic.alias_generators import to_camel
-from pydantic_core import CoreSchema
+from pydantic_core import CoreSchema, core_schema
 
 from tagwright.runtime.errors import Refusal
 from tagwright.runtime.messages import freeze
@@ -108,9 +108,18 @@ class Kinds(Generic[M]):
             found |= dict.fromkeys(get_args(model.model_fields["kind"].annotation), model)
         return dict(sorted(found.items()))
 
-    def __get_pydantic_core_schema__(self, _source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-        choices = Union[tuple(self.models.values())]  # type: ignore[valid-type]  # noqa: UP007
-        return handler.generate_schema(Annotated[choices, Field(discriminator="kind")])
+    def __get_pydantic_core_schema__(self, _source: Any, _handler: GetCoreSchemaHandler) -> CoreSchema:
+        choices = {kind: _built_when_used(model) for kind, model in self.models.items()}
+        by_itself = core_schema.simple_ser_schema("any")
+        return core_schema.tagged_union_schema(choices, "kind", serialization=by_itself)
+
+
+def _built_when_used(model: type[Model]) -> CoreSchema:
+    """A plant uses few kinds, and the schemas of all would take 2 MiB for each definition that has steps."""
+    return core_schema.with_info_plain_validator_function(
+        lambda data, info: model.__pydantic_validator__.validate_python(data, context=info.context),
+        metadata={"model": model},
+    )
 
 
 def fields_by_choice(of: str, **fields: str) -> ConfigDict:
