@@ -171,7 +171,7 @@ class JobActor(Actor):
         if run.chain.kind == MANUAL or self.clock.monotonic() >= self._jobs.started_at + DEVICES_WAIT_S:
             return False
         return any(
-            not (device.online and device.has_reported)
+            not device.online or (run.action.reads_tags and not device.has_reported)
             for device in run.action.devices(self.plant)
             if run.chain.kind == CATCH_UP or device.online is None
         )

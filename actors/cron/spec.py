@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
@@ -29,6 +29,8 @@ SCRIPT_TURN = "cron"
 
 
 class Action(Model):
+    reads_tags: ClassVar[bool] = True
+
     def devices(self, plant: "Plant") -> Collection["DeviceActor"]:
         """Those that it may need."""
         return plant.devices.values()
@@ -51,6 +53,8 @@ class WriteAction(Action):
     kind: Literal["write"]
     path: str = Field(min_length=1, max_length=1000)
     value: Json
+
+    reads_tags: ClassVar[bool] = False
 
     @model_validator(mode="before")
     @classmethod

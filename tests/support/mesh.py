@@ -78,14 +78,20 @@ class Tap:
 class Member(Bench):
     """An appliance in this process, with its key made before it starts."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, turn):
         super().__init__(folder)
+        self._turn = turn
         self.identity = load_identity(self.data)
         self.key, self.id = key_text(self.identity.key), id_of(self.identity.key)
 
     @property
     def mesh(self):
         return self.appliance.plant.service(Mesh)
+
+    async def advance(self, seconds):
+        # Two that advance a virtual clock at once would each wait for the other to be idle.
+        async with self._turn:
+            await super().advance(seconds)
 
     def sees(self, name):
         return self.mesh.outgoing.find(name).reason is None
@@ -103,6 +109,7 @@ class Site:
         self.members = {}
         self.enter = stack.enter_async_context
         self._stack = stack
+        self._turn = asyncio.Lock()
 
     async def serve(self, config="", port=None):
         self.server = await self.enter(NatsServer(self.folder, config, port))
@@ -110,7 +117,7 @@ class Site:
 
     def member(self, name):
         if name not in self.members:
-            self.members[name] = Member(self.folder / name)
+            self.members[name] = Member(self.folder / name, self._turn)
             self._stack.push_async_callback(self.members[name].stop)
         return self.members[name]
 
