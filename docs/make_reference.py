@@ -9,9 +9,9 @@ from tagwright.api.schema import plant_schema
 
 INTRO = """# Reference
 
-Every key of a plant file and of the API's definitions, with its type, bounds and default. `make reference` writes
-this page from the models that do the checking. The [other pages](../README.md#manual) say what the keys mean.
-A key in bold is required."""
+Every key of a plant file and of the API's definitions, with its type, bounds and default.
+`make reference` writes this page from the models that do the checking. The [other pages](../README.md#manual)
+say what the keys mean. A key in bold is required."""
 TYPES = {"string": "text", "integer": "whole number", "boolean": "true or false", "object": "mapping"}
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤"}
 FAMILIES = {"modbus": "device", "tagValue": "trigger", "delay": "step"}  # by one of their kinds

@@ -11,6 +11,7 @@ PLANT = """
     tags: [{path: x, type: json, initial: 0}]
     workflows: [{name: x, triggers: [{kind: manual}], steps: [{kind: log, message: hello}]}]
 """
+READS_NO_BODY = "pause|restart|reload|fire|logout|outbox/retry"
 
 
 def address(route):
@@ -65,7 +66,7 @@ async def test_the_token_is_private_and_outlives_a_restart(plant):
 async def test_a_bad_body_is_refused_with_a_sentence(plant, body):
     client = await (await plant.start(PLANT)).client()
     for route in all_routes():
-        if route.method in ("POST", "PUT") and not re.search("pause|restart|reload|fire|logout", route.path):
+        if route.method in ("POST", "PUT") and not re.search(READS_NO_BODY, route.path):
             async with client.request(route.method, address(route), data=body[:], chunked=True) as response:
                 assert 400 <= response.status < 500, route
                 assert (await response.json()).keys() == {"error", "problems"}

@@ -119,7 +119,7 @@ async def test_the_watchdog_starves_when_the_dispatcher_does_not_deliver(plant, 
 
 
 def test_the_log_has_priorities_and_no_times_for_journald(tmp_path):
-    (file := tmp_path / "plant.yaml").write_text("")
+    (file := tmp_path / "plant.yaml").write_text("tags: [{path: A}]")
     with (tmp_path / "log").open("w+") as log:
         stream = os.fstat(log.fileno())
         environment = os.environ | {"JOURNAL_STREAM": f"{stream.st_dev}:{stream.st_ino}"}

@@ -20,6 +20,12 @@ async def eventually(check, timeout_s=15):
             await asyncio.sleep(0.01)
 
 
+async def exit_code(process):
+    """Reads its pipes to their end too. One left open would fail whichever test collects it."""
+    await process.communicate()
+    return process.returncode
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]

@@ -89,7 +89,7 @@ class Member(Bench):
         return self.appliance.plant.service(Mesh)
 
     async def advance(self, seconds):
-        # Two that advance a virtual clock at once would each wait for the other to be idle.
+        # Two virtual clocks that advance at once would each wait for the other to be idle.
         async with self._turn:
             await super().advance(seconds)
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import aiohttp
 
+from support import exit_code
+
 COMMAND = str(Path(sys.executable).with_name("tagwright"))
 
 
@@ -37,11 +39,11 @@ class Service:
 
     async def kill(self):
         self.process.kill()
-        await self.process.wait()
+        await exit_code(self.process)
 
     async def stop(self):
         self.process.terminate()
-        assert await self.process.wait() == 0
+        assert await exit_code(self.process) == 0
 
     async def api(self, method, path, body=None, *, status=None):
         headers = {"Authorization": f"Bearer {(self.data / 'admin.token').read_text().strip()}"}

@@ -6,7 +6,7 @@ import aiohttp
 import pytest
 from typer.testing import CliRunner
 
-from support import eventually
+from support import eventually, exit_code
 from support.service import COMMAND, Service
 from tagwright.api.cli import app
 
@@ -78,4 +78,4 @@ async def test_the_demo_runs_a_workflow_by_itself():
             assert "failed" not in [run["outcome"] for run in await eventually(runs)]
     finally:
         demo.terminate()
-        assert await demo.wait() == 0
+        assert await exit_code(demo) == 0

@@ -3,6 +3,7 @@ import re
 
 import aiohttp
 
+from support import exit_code
 from support.service import COMMAND
 
 
@@ -16,4 +17,4 @@ async def test_it_answers_and_prints_each_request_as_plain_text():
         assert await process.stdout.readline() == b"POST /shifts?a=1 12\\n\\u001b[2J\n"
     finally:
         process.terminate()
-        assert await process.wait() == 0
+        assert await exit_code(process) == 0

@@ -3,7 +3,7 @@ import re
 
 import aiohttp
 
-from support import eventually
+from support import eventually, exit_code
 from support.service import COMMAND
 
 
@@ -25,4 +25,4 @@ async def test_the_printed_sign_in_opens_a_plant_that_is_alive():
             await eventually(is_alive)
     finally:
         demo.terminate()
-        assert await demo.wait() == 0
+        assert await exit_code(demo) == 0

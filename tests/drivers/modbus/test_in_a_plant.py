@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from support import eventually
+from support import eventually, exit_code
 from support.modbus import FaultyPlc, connected, point
 from support.service import COMMAND
 from tagwright.runtime.errors import Refusal
@@ -184,7 +184,7 @@ async def test_the_simulate_command_serves_values_and_ramps():
             assert unit.values == {"coil": True, "real": 21.5, "text": "007"}
     finally:
         process.terminate()
-        assert await process.wait() == 0
+        assert await exit_code(process) == 0
 
 
 @pytest.mark.parametrize(

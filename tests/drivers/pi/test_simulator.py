@@ -7,7 +7,7 @@ import subprocess
 import httpx
 import pytest
 
-from support import eventually
+from support import eventually, exit_code
 from support.pi import KILN, workflow
 from support.service import COMMAND
 
@@ -26,7 +26,7 @@ async def test_the_command_serves_a_kiln(site):
         assert 280 <= (await eventually(backfilled))[0] <= 340
     finally:
         process.terminate()
-        assert await process.wait() == 0
+        assert await exit_code(process) == 0
 
 
 @pytest.mark.parametrize(
