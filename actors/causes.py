@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from typing import Any
 
 Cause = tuple[str, Any, int, Any]
-WHO, NUMBER, DEPTH, PARENT = range(4)
 
 MAX_DEPTH = 32
 

@@ -31,15 +31,20 @@ _ACCIDENTAL_ESCAPE = re.compile("[\a\b\x1b\f\v\0\x85\u2028\u2029]")
 _SURROGATE_PAIR = re.compile(rb"\\\\|(\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2}))")
 
 
-def read_documents(file: Path, problems: list[Problem]) -> list[Any]:
-    """Raises `Invalid` if the file cannot be parsed, and adds lesser problems to the list."""
+def read_bounded(file: Path, max_bytes: int) -> bytes:
     try:
         with file.open("rb") as stream:
-            content = stream.read(MAX_FILE_BYTES + 1)
+            content = stream.read(max_bytes + 1)
     except OSError as error:
         raise Invalid([Problem(f"{file} cannot be read: {error.strerror}")]) from None
-    if len(content) > MAX_FILE_BYTES:
-        raise Invalid([Problem(f"{file} is larger than {MAX_FILE_BYTES >> 20} MiB: split it into a folder")])
+    if len(content) > max_bytes:
+        raise Invalid([Problem(f"{file} is larger than {max_bytes >> 20} MiB: split it into several files")])
+    return content
+
+
+def read_documents(file: Path, problems: list[Problem]) -> list[Any]:
+    """Raises `Invalid` if the file cannot be parsed, and adds lesser problems to the list."""
+    content = read_bounded(file, MAX_FILE_BYTES)
     if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
         with contextlib.suppress(UnicodeDecodeError):  # The parser then says where.
             content = content.decode("utf-16").encode()

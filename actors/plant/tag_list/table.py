@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from tagwright.actors.plant.document import MAX_FILE_BYTES
+from tagwright.actors.plant.document import MAX_FILE_BYTES, read_bounded
 from tagwright.actors.plant.problems import Invalid, Origin, Problem
 from tagwright.actors.suggestions import nearest
 from tagwright.actors.tag_spec import TOTAL_FIELDS, TagSpec
@@ -85,13 +85,7 @@ def read_table(file: Path, encoding: str | None, ignored: Collection[str], probl
 
 
 def _text_of(file: Path, encoding: str | None) -> str:
-    try:
-        with file.open("rb") as stream:
-            content = stream.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise Invalid([Problem(f"{file} cannot be read: {error.strerror}")]) from None
-    if len(content) > MAX_FILE_BYTES:
-        raise Invalid([Problem(f"{file} is larger than {MAX_FILE_BYTES >> 20} MiB: split it")])
+    content = read_bounded(file, MAX_FILE_BYTES)
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise Invalid([Problem(f"{file} is a workbook: save its sheet as CSV UTF-8")])
     try:
