@@ -13,5 +13,5 @@ PLANTS = [ROOT / "api/starter", *sorted(file.parent for file in ROOT.glob("examp
 
 @pytest.mark.parametrize("folder", PLANTS, ids=lambda folder: folder.name)
 def test_its_scenarios_pass(folder):
-    result = CliRunner().invoke(app, ["test", str(folder / "plant.yaml")], catch_exceptions=False)
+    result = CliRunner().invoke(app, ["test", str(folder)], catch_exceptions=False)
     assert result.exit_code == 0, result.output

@@ -20,10 +20,12 @@ class Mismatch(NamedTuple):
     expected: Any
     actual: Any
     hint: str | None = None
+    why: Sequence[str] = ()
 
     def lines(self) -> list[str]:
         hint = f" ({self.hint})" if self.hint else ""
-        return [f"  expected: {_written(self.expected)}", f"  actual:   {_written(self.actual)}{hint}"]
+        values = [f"  expected: {_written(self.expected)}", f"  actual:   {_written(self.actual)}{hint}"]
+        return [*values, *(f"  {sentence}" for sentence in self.why)]
 
 
 def _written(value: Any) -> str:

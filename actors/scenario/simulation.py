@@ -21,7 +21,7 @@ from tagwright.actors.plant.loader import LoadedPlant
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.scenario.devices import Machine
 from tagwright.actors.scenario.expectations import Mismatch, mismatches
-from tagwright.actors.scenario.format import PiEvent, Restart, Running, Step
+from tagwright.actors.scenario.format import Expectation, PiEvent, Restart, Running, Step
 from tagwright.actors.scenario.historian import Historian
 from tagwright.actors.scenario.mail import StandInMailer
 from tagwright.actors.scenario.peers import StandInPeers
@@ -222,7 +222,13 @@ class Simulation:
         elif step.expect is not None:
             self._look()
             if wrong := list(mismatches(step.expect, self.plant, self.witness)):
-                raise StepFailed(step, wrong)
+                raise StepFailed(step, [await self._explained(each, step.expect) for each in wrong])
+
+    async def _explained(self, mismatch: Mismatch, expectation: Expectation) -> Mismatch:
+        if mismatch.at[0] != "runs" or self.appliance is None:
+            return mismatch
+        owner = next(owner for owner, counts in expectation.runs.items() if counts is mismatch.expected)
+        return mismatch._replace(why=(await self.appliance.why(owner))["sentences"])
 
     def _set(self, path: str, value: Any) -> None:
         spec = self.specs["tags"][path]

@@ -10,6 +10,7 @@ from tagwright.api.terminal import reporting, simulate
 def http(
     listen: Annotated[str, typer.Option(metavar="HOST:PORT")] = "127.0.0.1:8080",
     status: Annotated[int, typer.Option(min=200, max=599, help="The status of every answer.")] = 200,
+    body: Annotated[str, typer.Option("--json", metavar="TEXT", help="The body of every answer.")] = "{}",
 ) -> None:
     """Run a web server that takes any request and prints it, to stand in for an MES or a webhook."""
     import asyncio
@@ -23,7 +24,7 @@ def http(
         line = f"{request.method} {request.raw_path} {(await request.read()).decode(errors='replace')}"
         # Escaped, so that a request cannot control the terminal.
         typer.echo("".join(each if each.isprintable() else json.dumps(each)[1:-1] for each in line))
-        return web.json_response({}, status=status)
+        return web.json_response(text=body, status=status)
 
     async def serve() -> None:
         listening, stop = bind(listen), stop_signal()

@@ -31,7 +31,7 @@ workflows:
     steps:
       - {kind: write, values: {Ack: false, Fault: false}}
       - kind: http
-        url: "http://127.0.0.1:8080/recipes/{{ tag('RecipeNumber') }}.json"
+        url: "http://127.0.0.1:8080/recipes/{{ tag('RecipeNumber') }}"
         timeoutMs: 2000
         retry: {times: 2, delayMs: 500}
         as: recipe

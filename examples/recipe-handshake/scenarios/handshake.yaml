@@ -6,7 +6,7 @@ steps:
   - set: {RecipeNumber: 7, Request: true}
   - advance: 1s
   - expect:
-      requests: ["http://127.0.0.1:8080/recipes/7.json"]
+      requests: ["http://127.0.0.1:8080/recipes/7"]
       tags: {Set.Zone1: 210, Set.Hold: 4.5, Set.Cool: 12, Ack: true, Fault: false}
   - set: {Request: false}
   - expect:

@@ -64,6 +64,11 @@ def test_each_kind_of_expectation_can_fail(tmp_path, expectation):
     assert code == 1 and "expected:" in output
 
 
+def test_a_run_that_is_missing_is_explained(tmp_path):
+    scenario = "steps: [set: {Oven.Temp: 249}, expect: {runs: {cool-the-oven: {running: 1}}}]"
+    assert "Oven.Temp > 250" in rehearse(tmp_path, OVEN, scenario)[1]
+
+
 def test_the_last_value_of_a_bad_tag_satisfies_nothing(tmp_path):
     scenario = "steps: [set: {Oven.Temp: 20}, offline: plc, expect: {tags: {Oven.Temp: 20}}]"
     code, output = rehearse(tmp_path, OVEN, scenario)
