@@ -17,6 +17,8 @@ from tagwright.actors.workflow.run import Run, Step
 from tagwright.actors.workflow.scope import Scope, perform
 from tagwright.runtime.errors import BadField, Refusal
 
+UNKNOWN = "the outcome is unknown: the run ended before the device had answered"
+
 
 class WriteSpec(WaitingStepSpec):
     notes_itself: ClassVar[bool] = True
@@ -152,11 +154,13 @@ def _refused(run: Run, address: str, site: str, value: Any, refusal: Refusal) ->
         raise refusal
 
 
-async def _confirmed(waiting: Awaitable[None], scope: Scope, run: Run, site: str, value: Any) -> None:
-    # This entry is what a crash or a cancellation leaves behind.
-    unknown = "the outcome is unknown: the run ended before the device had answered"
-    entry = [site, clipped(value), unknown]
-    run.trail.append(entry)
+def _confirmed(waiting: Awaitable[None], scope: Scope, run: Run, site: str, value: Any) -> Awaitable[None]:
+    # This entry is what a crash or a cancellation leaves behind, so it cannot wait for a task to start.
+    run.trail.append(entry := [site, clipped(value), UNKNOWN])
+    return _note_answer(waiting, scope, run, entry)
+
+
+async def _note_answer(waiting: Awaitable[None], scope: Scope, run: Run, entry: list[Any]) -> None:
     try:
         await waiting
     except Refusal as refusal:
@@ -164,7 +168,7 @@ async def _confirmed(waiting: Awaitable[None], scope: Scope, run: Run, site: str
         run.note_failure(scope.address, refusal)
         raise
     except asyncio.CancelledError:
-        if (tag := scope.plant.tags.get(site.split(" ", 2)[2])) is not None and tag.device is not None:
-            run.progress.trouble = Unconfirmed(unknown, tag.device)
+        if (tag := scope.plant.tags.get(entry[0].split(" ", 2)[2])) is not None and tag.device is not None:
+            run.progress.trouble = Unconfirmed(UNKNOWN, tag.device)
         raise
     entry.pop()

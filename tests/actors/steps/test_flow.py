@@ -195,3 +195,18 @@ async def test_no_parameter_hides_a_built_in_name(plant):
 async def test_a_step_that_cannot_work_is_refused_at_load(plant, step, problem):
     with pytest.raises(Invalid, match=problem):
         await start(plant, workflow(step))
+
+
+async def test_a_write_to_a_device_is_in_the_open_record_from_the_moment_it_is_sent(plant, plc):
+    plc.write_takes_s = 1
+    await plant.start("""
+        devices: [{name: plc, kind: standIn}]
+        tags: [{path: Go, type: int}, {path: Valve, device: plc, address: v, type: bool, writable: true}]
+        workflows:
+          - name: w
+            triggers: [{kind: tagChange, path: Go}]
+            steps: [{kind: write, path: Valve, value: true}]
+    """)
+    await plant.appliance.write("Go", 1)
+    [record] = plant.appliance.plant.runs.open_records()  # as a commit would find it now
+    assert "the outcome is unknown" in str(record)
