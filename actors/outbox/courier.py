@@ -51,6 +51,7 @@ class Courier(Actor, ABC):
         self._retry_s = FIRST_RETRY_S
         self._attempt: asyncio.Task[None] | None = None
         self._timer: Timer | None = None
+        self._last_delivered = ""
         self._overtaking = Overtaking(self)
 
     @abstractmethod
@@ -120,15 +121,14 @@ class Courier(Actor, ABC):
                 raise
 
     async def send(self, item: Item) -> bool:
-        """Gives false if it was refused for good, and so given up."""
+        """Gives whether it was delivered. Unless it raises, the item has left this line."""
         try:
             await self.deliver(item)
         except Unavailable:
             raise
         except Refusal as refusal:
             self.give_up([item], str(refusal))
-            return False
-        return True
+        return self._last_delivered == item.id
 
     def is_wanted(self, item: Item) -> bool:
         return self._deadlines.get(item.id, -math.inf) > self.clock.monotonic()
@@ -181,6 +181,7 @@ class Courier(Actor, ABC):
         return True
 
     def delivered(self, item: Item) -> None:
+        self._last_delivered = item.id
         self.outbox.delivered += self.remove(item)
         self.concluded(item, None)
 

@@ -7,6 +7,7 @@ from support.mqtt import Identity
 from support.smtp import MailServer
 from support.workflows import plant_with, run, workflow
 from tagwright.actors import Invalid
+from tagwright.actors.outbox import overtaking
 from tagwright.actors.outbox.outbox import Outbox
 from tagwright.actors.outbox.settings import SmtpSettings
 
@@ -89,6 +90,17 @@ async def test_a_full_mailbox_holds_up_only_its_own_mail(plant, server):
     assert [mail.envelope[0][0] + mail["Subject"] for mail in mails] == ["a1", "a2", "f1", "f2", "f3"]
     assert mails[0]["Message-ID"] == mails[2]["Message-ID"] != mails[1]["Message-ID"]
     assert await plant.runs("w", outcome="failed") == []
+
+
+async def test_one_whose_text_is_always_put_off_holds_up_no_other(plant, server, monkeypatch):
+    monkeypatch.setattr(overtaking, "PATIENCE_S", 0)
+    server.answers = {"1": "451 The filter failed"}
+    await start(plant, server.port)
+    for subject in "12":
+        await send(plant, subject=subject)
+    await server.gets(1)
+    server.answers.clear()
+    assert [mail["Subject"] for mail in await server.gets(2)] == ["2", "1"]
 
 
 @pytest.mark.parametrize("tls", ["auto", "implicit"])
