@@ -104,15 +104,17 @@ class ForEachPeriodSpec(StepSpec):
         return list(_side_by_side(waiting))
 
     def _shown(self, ended: Ended, plant: Plant) -> Any:
-        """A tag that did not exist yet has null."""
-        periods = {name: period for name, (_, period) in ended.items()}
+        """Time before a tag existed is unknown. A null would fail the steps, and hold up all later periods."""
+        start = min(period.start for _, period in ended.values())
+        end = max(period.end for _, period in ended.values())
+        periods = {name: ended[name][1] if name in ended else Period(end, end, 0, 0, 0) for name in self.tags}
         return freeze(
             {
-                "start": rfc3339(min(each.start for each in periods.values()), plant.zone),
-                "end": rfc3339(max(each.end for each in periods.values()), plant.zone),
-                **{name: periods[name].value if name in periods else None for name in self.tags},
-                "unknownS": max(each.unknown_s for each in periods.values()),
-                "carried": {name: periods[name].carried if name in periods else None for name in self.tags},
+                "start": rfc3339(start, plant.zone),
+                "end": rfc3339(end, plant.zone),
+                **{name: each.value for name, each in periods.items()},
+                "unknownS": max(round(each.start - start + each.unknown_s, 3) for each in periods.values()),
+                "carried": {name: each.carried for name, each in periods.items()},
             }
         )
 

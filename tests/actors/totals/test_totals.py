@@ -53,6 +53,16 @@ async def test_a_shift_is_reported_once_and_the_next_begins_at_zero(plant, press
     assert (period["start"], period["end"]) == ("2027-01-04T14:00:00.000Z", "2027-01-04T22:00:00.000Z")
 
 
+async def test_a_total_that_is_added_while_a_report_is_owed_holds_up_none(plant, press):
+    before = re.sub(r"  - {path: Press.Downtime.*\n|, down: Press.Downtime", "", PRESS)
+    await plant.start(before, at=AT)
+    await press(65510, False)
+    await plant.restart(PRESS.replace("period.down", "period.down // 1"), down_s=HOUR)
+    await plant.advance(8 * HOUR)
+    assert await plant.logs("report") == ["14:00: 10 parts, 0 s down", "22:00: 0 parts, 25320 s down"]
+    assert [period["unknownS"] for period in await periods(plant)] == [120, 58 * 60]
+
+
 @pytest.mark.parametrize("crash", [False, True])
 async def test_one_catch_up_run_reports_every_shift_of_an_outage(plant, press, plc, crash):
     await plant.start(PRESS, at=AT)
