@@ -1,12 +1,12 @@
 """What a plant file says about its mail server and its outbox."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from tagwright.actors.outbox.addresses import parse_address
 from tagwright.drivers.driver import Port
-from tagwright.runtime.errors import BadField
+from tagwright.drivers.hosts import HostName
 from tagwright.runtime.model import Model, Name, Period, as_flag, checked
 from tagwright.runtime.secrets import Secret
 
@@ -37,7 +37,7 @@ def _sender(text: str) -> str:
 
 
 class SmtpSettings(Model):
-    host: Name
+    host: HostName
     port: Port | None = None
     """465 with `tls: implicit`, else 587 with `auth`, else 25."""
     tls: Annotated[Literal["auto", "required", "implicit", "none"], BeforeValidator(_tls_word)] = "auto"
@@ -46,12 +46,6 @@ class SmtpSettings(Model):
     """Trust only this authority, in PEM form, instead of those that the system trusts."""
     auth: SmtpLogin | None = None
     from_: Annotated[str, AfterValidator(_sender)] = Field(alias="from")
-
-    @model_validator(mode="after")
-    def _check_host(self) -> Self:
-        if self.host.count(":") == 1 or set(self.host) & set("/@[ "):
-            raise BadField("write only the name or IP address here, and the port as port: 587", "host")
-        return self
 
     @property
     def begins_with_tls(self) -> bool:

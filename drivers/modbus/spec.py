@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from tagwright.drivers.driver import DeviceSpec, Driver, Host, Port
+from tagwright.drivers.hosts import HostName
 from tagwright.drivers.modbus.slot import slot_of
 from tagwright.drivers.point import Order, Point
 from tagwright.runtime.errors import BadField
@@ -27,7 +28,7 @@ class ModbusDevice(DeviceSpec):
 
     kind: Literal["modbus"]
     framing: Literal["tcp", "rtuOverTcp", "rtu"] = "tcp"
-    host: Name | None = None
+    host: HostName | None = None
     port: Port = 502
     unit_id: int = Field(1, ge=0, le=255)
     poll_ms: Period = 1000
@@ -70,8 +71,6 @@ class ModbusDevice(DeviceSpec):
             raise BadField("a serialPort needs framing: rtu, and no host", "serialPort")
         elif self.host is None:
             raise BadField("give the device's address, such as host: 192.168.0.10", "host")
-        elif self.host.count(":") == 1 or "/" in self.host:
-            raise BadField("write only the name or IP address here, and the port as port: 502", "host")
         if self.framing != "tcp" and self.unit_id == 0:
             raise BadField(
                 "on RTU, unit 0 is a broadcast, which every device obeys and none answers. Write the "

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from tagwright.drivers.driver import DeviceSpec, Driver, Host, Port
+from tagwright.drivers.hosts import HostName
 from tagwright.drivers.mqtt.fields import parse_field
 from tagwright.drivers.mqtt.topics import check_topic
 from tagwright.drivers.point import Point
@@ -29,7 +30,7 @@ class MqttDevice(DeviceSpec):
     confirms_steady_values: ClassVar[bool] = False
 
     kind: Literal["mqtt"]
-    host: Name
+    host: HostName
     port: Port | None = None
     """1883, or 8883 with TLS."""
     version: Annotated[Literal["auto", "5", "3.1.1"], _NUMBER_AS_TEXT] = "auto"
@@ -67,8 +68,6 @@ class MqttDevice(DeviceSpec):
 
     @model_validator(mode="after")
     def _check_connection(self) -> Self:
-        if self.host.count(":") == 1 or set(self.host) & set("/@[ "):
-            raise BadField("write only the name or IP address here, and the port as port: 1883", "host")
         if (self.certificate is None) != (self.private_key is None):
             missing = "privateKey" if self.certificate else "certificate"
             raise BadField("a certificate and its privateKey go together: give both", missing)

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from tagwright.drivers.hosts import check_host
 from tagwright.runtime.errors import BadField
 from tagwright.runtime.model import Flag, Model, Name
 from tagwright.runtime.secrets import Secret
@@ -25,7 +26,7 @@ def _server_url(url: str) -> str:
         raise ValueError(advice) from None
     if parts.scheme not in ("nats", "tls") or not parts.hostname or port == 0 or parts.path.strip("/"):
         raise ValueError(advice)
-    host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
+    host = f"[{parts.hostname}]" if ":" in parts.hostname else check_host(parts.hostname)
     return f"{parts.scheme}://{host}:{port or DEFAULT_PORT}"
 
 

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from tagwright.drivers.driver import DeviceSpec, Driver, Host
+from tagwright.drivers.hosts import check_host
 from tagwright.drivers.opcua.address import parse_address
 from tagwright.drivers.point import Point
 from tagwright.runtime.errors import BadField, Refusal
@@ -34,6 +35,7 @@ def _server_url(url: str) -> str:
     parts = urlsplit(url.strip())
     if parts.scheme != "opc.tcp" or not parts.hostname or parts.port == 0:
         raise ValueError("write the url as opc.tcp://HOST:PORT")
+    check_host(parts.hostname)
     return (
         parts if parts.port else parts._replace(netloc=f"{parts.netloc.rstrip(':')}:{DEFAULT_PORT}")
     ).geturl()
