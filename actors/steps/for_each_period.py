@@ -104,7 +104,7 @@ class ForEachPeriodSpec(StepSpec):
         return list(_side_by_side(waiting))
 
     def _shown(self, ended: Ended, plant: Plant) -> Any:
-        """Time before a tag existed is unknown. A null would fail the steps, and hold up all later periods."""
+        """Time before a tag existed is unknown. A null would fail steps, and hold up later periods."""
         start = min(period.start for _, period in ended.values())
         end = max(period.end for _, period in ended.values())
         periods = {name: ended[name][1] if name in ended else Period(end, end, 0, 0, 0) for name in self.tags}
