@@ -3,6 +3,7 @@
 The plant has a broker, 20 rules and a daily job.
 """
 
+import compileall
 import subprocess
 import sys
 import time
@@ -62,6 +63,9 @@ def help_ms() -> float:
 def main(idle_s: float) -> None:
     if install_node_red() is None:
         raise SystemExit("This needs npm, to install Node-RED.")
+    # As pip does when it installs. A checkout may have no bytecode, and would compile at every start.
+    for part in ("runtime", "drivers", "actors", "api"):
+        compileall.compile_dir(machine.ROOT / part, quiet=1)
     print(f"tagwright --help: {help_ms():.0f} ms")
     with machine.scratch_folder(machine.OUT) as folder, programs.mosquitto(folder) as port:
         with programs.tagwright(relay.plant(RULES, port) | {"jobs": [DAILY]}, folder) as service:
