@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from tagwright.actors.plant.known import Known, id_from
 from tagwright.actors.plant.mending import validated
+from tagwright.actors.plant.parts import share_given_names
 from tagwright.actors.plant.problems import Invalid, Origin, problems_in
 from tagwright.runtime.model import Model
 
@@ -71,4 +72,5 @@ class Section:
             spec = validated(validate, data)
         except ValidationError as error:
             raise Invalid(list(problems_in(error, data, prefix))) from None
+        share_given_names(spec)
         return Entry(spec, tuple(known.uses), getattr(data, "origin", None))

@@ -81,7 +81,8 @@ def check_expressions(value: Any, info: ValidationInfo) -> Any:
 
 
 def _check_text(text: str, info: ValidationInfo) -> str:
-    compile_text(check_expressions(text, info))
+    if is_template(text):
+        compile_text(check_expressions(text, info))
     return text
 
 
