@@ -12,7 +12,8 @@ from tagwright.actors.doubts.loops import Loops
 from tagwright.actors.doubts.parts import of_part, of_write
 from tagwright.actors.doubts.text import lines_of
 from tagwright.actors.doubts.variables import Parts, set_by_steps, unknown_in
-from tagwright.actors.plant.effects import At, Effect, effects_of, located
+from tagwright.actors.expressions import is_template
+from tagwright.actors.plant.effects import COMPUTED, At, Effect, effects_of, located
 from tagwright.actors.plant.known import MAX_SUGGESTIONS, id_from
 from tagwright.actors.plant.problems import Origin, Problem, has, problem_at
 from tagwright.actors.plant.templates.instances import in_instance
@@ -102,6 +103,8 @@ class Review:
             self._sent.append((name, place))
         elif verb != "call" and name not in self._tags:
             doubt = f'the plant files have no tag "{name}"{self._nearest(name, self._tags)}'
+        elif owner.startswith("jobs/") and effect.value is not COMPUTED and is_template(effect.value):
+            doubt = "a job writes its value as it is typed: for an expression, use a script or a workflow"
         elif verb == "write" and (tag := self._tags[name]) is not None:
             doubt = of_write(tag, effect.value, self._tags, watched)
         if doubt is not None:

@@ -256,3 +256,10 @@ async def test_one_emptied_file_of_a_folder_is_refused_unless_its_content_has_mo
     (plant.file / "a.yaml").write_text("tags: [{path: A}, {path: B}]")
     [warning] = (await plant.appliance.reload())["warnings"]
     assert warning.endswith("b.yaml:1: this file is empty")
+
+
+@pytest.mark.parametrize("value", ["{{", "{{ now() }}", "{% if"])
+def test_a_job_is_told_that_its_value_takes_no_expression(doubts, value):
+    job = f"jobs: [{{name: J, schedule: '@daily', action: {{kind: write, path: Lot, value: '{value}'}}}}]\n"
+    (doubt,) = doubts(more=job)
+    assert "a job writes its value as it is typed" in doubt
