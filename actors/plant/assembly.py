@@ -7,6 +7,7 @@ from tagwright.actors.plant.known import Known
 from tagwright.actors.plant.problems import Invalid
 from tagwright.actors.plant.section import Entry
 from tagwright.actors.plant.sections import SECTIONS
+from tagwright.actors.plant.settings import Settings
 from tagwright.runtime.messages import thaw
 from tagwright.runtime.store import Store, Table
 
@@ -35,9 +36,10 @@ class Stored(NamedTuple):
 
 
 class Assembly:
-    def __init__(self, entries: Entries, stored: Stored) -> None:
+    def __init__(self, entries: Entries, stored: Stored, settings: Settings) -> None:
         """Adds to `entries`, and touches nothing that runs."""
         self.entries = entries
+        self._has_smtp = settings.smtp is not None
         self.specs = {name: {key: entry.spec for key, entry in of.items()} for name, of in entries.items()}
         self.warnings: list[str] = []
         self.spent_pauses = set(stored.pauses)
@@ -60,7 +62,8 @@ class Assembly:
             errors = {}
             for key in waiting:
                 try:
-                    self._keep(name, key, SECTIONS[name].check(thaw(stored[key]), Known(self.specs)))
+                    known = Known(self.specs, has_smtp=self._has_smtp)
+                    self._keep(name, key, SECTIONS[name].check(thaw(stored[key]), known))
                 except Invalid as error:
                     errors[key] = error
             waiting = list(errors) if len(errors) < len(waiting) else []

@@ -41,7 +41,7 @@ class Definitions:
 
     def start(self) -> None:
         """Add what the store holds to what the files gave, and start it all."""
-        assembly = Assembly(self.entries, Stored.of(self._plant.store))
+        assembly = Assembly(self.entries, Stored.of(self._plant.store), self._plant.settings)
         self._plant.specs.update(assembly.specs)
         self.take_notes_of(assembly)
         for name, section in SECTIONS.items():

@@ -53,9 +53,8 @@ def make_plan(source: Path, settings: Settings, running: Entries, stored: Stored
     """Changes nothing, so it can run in a thread while the plant goes on."""
     with collector_paused():
         loaded = load_plant(source)
-        plan = Plan(
-            loaded.settings, _differences(settings, loaded.settings), Assembly(loaded.entries, stored)
-        )
+        assembly = Assembly(loaded.entries, stored, loaded.settings)
+        plan = Plan(loaded.settings, _differences(settings, loaded.settings), assembly)
         plan.assembly.warnings[:0] = map(str, loaded.warnings)
         zone_changed = settings.zone() != loaded.settings.zone()
         broken = []
