@@ -44,7 +44,7 @@ def _store(plant: Plant) -> Service:
     if store.problem is not None:
         advice = f"Nothing reaches the disk: {store.problem}. Control goes on, and changes are refused."
         problem = Problem("storeFailing", "Store failing", "bad", None, advice)
-    elif store.is_behind() or store.lag_s > SLOW_COMMIT_S:
+    elif store.is_behind() or store.lag_s > store.pacing.max_lag_s + SLOW_COMMIT_S:
         advice = f"The disk is not keeping up with the records: {text}."
         problem = Problem("storeBehind", "Store behind", "warn", None, advice)
     figures = {"lagMs": round(store.lag_s * 1000, 1), "unwrittenBytes": unwritten, "foldedRecords": folded}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from tagwright.actors.causes import Cause, is_audited
 from tagwright.actors.plant.settings import Settings
 from tagwright.actors.records.audit import AuditLog
-from tagwright.actors.records.runs import RunLog
+from tagwright.actors.records.runs import RunLog, retention_by_class
 from tagwright.actors.suggestions import nearest
 from tagwright.runtime.clock import Clock
 from tagwright.runtime.dispatcher import Dispatcher
@@ -31,12 +31,11 @@ class Plant:
     def __init__(
         self, settings: Settings, data_folder: Path, store: Store, clock: Clock, strict: bool
     ) -> None:
-        self.settings = settings
-        self.zone = settings.zone()
         self.settings_changed: list[Callable[[], None]] = []
-        """Called in a reload, once `settings` and `zone` are the new ones."""
+        """Called in each reload, once `settings` and `zone` are the new ones."""
         self.data_folder = data_folder
         self.store = store
+        self.take_settings(settings)
         self.clock = clock
         self.started_at = clock.now()
         self.dispatcher = Dispatcher(store)
@@ -60,6 +59,13 @@ class Plant:
         self.file_work: set[asyncio.Future[None]] = set()
         """One for each step that waits for a file."""
         self._services: dict[Any, Any] = {}
+
+    def take_settings(self, settings: Settings) -> None:
+        self.settings, self.zone = settings, settings.zone()
+        self.store.retention.update(retention_by_class(settings.retention))
+        self.store.pacing.max_lag_s = settings.storage.max_lag_ms / 1000
+        for follow in self.settings_changed:
+            follow()
 
     @property
     def name(self) -> str:

@@ -13,7 +13,6 @@ from tagwright.actors.plant.plan import Plan, make_plan
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.plant.problems import Invalid
 from tagwright.actors.plant.sections import SECTIONS
-from tagwright.actors.records.runs import retention_by_class
 from tagwright.runtime.errors import Unavailable
 
 log = logging.getLogger(__name__)
@@ -54,11 +53,8 @@ async def _reload(
 
 
 async def _carry_out(plan: Plan, plant: Plant, definitions: Definitions) -> None:
-    if plan.changed_settings:
-        plant.settings, plant.zone = plan.settings, plan.settings.zone()
-        plant.store.retention.update(retention_by_class(plan.settings.retention))
-        for follow in plant.settings_changed:
-            follow()
+    # Even the same ones, since their lines may have moved and their secrets may have been mended.
+    plant.take_settings(plan.settings)
     definitions.take_notes_of(plan.assembly)
     for entry, origin in plan.moved:
         entry.origin = origin

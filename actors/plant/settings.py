@@ -28,10 +28,16 @@ class RetentionSettings(Model):
     megabytes: int = Field(1024, ge=1)
 
 
+class StorageSettings(Model):
+    max_lag_ms: int = Field(100, ge=100, le=10_000)
+    """How long run records and state may wait for the disk. A longer time spares a flash card."""
+
+
 class Settings(Model):
     name: Name = "Tagwright"
     time_zone: TimeZone | None = None
     retention: RetentionSettings = Field(default_factory=RetentionSettings)
+    storage: StorageSettings = Field(default_factory=StorageSettings)
     smtp: SmtpSettings | None = None
     outbox: OutboxSettings = Field(default_factory=OutboxSettings)
     mesh: MeshSpec | None = None

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 OPEN, ENDED = "totals", "ended periods"
 NOTE_EVERY_S = 10.0
-"""A crash turns up to this much watched time into unknown time."""
+"""A crash turns this much watched time into unknown time, and what its row then waited for the disk."""
 BLIND_LOOK_EVERY_S = 60.0
 
 
@@ -36,6 +36,8 @@ class TotalActor(Actor):
         self.spec = tag.spec
         self._plant, self._tag = plant, tag
         self._open_rows, self._ended_rows = plant.store.tables[OPEN], plant.store.tables[ENDED]
+        # Its source may change with every poll. What a crash takes back is counted again, or is unknown time.
+        self._open_rows.is_unhurried = True
         self._kind = "counter" if self.spec.counter else "timeInState"
         self._cause = root(self.path)
         self._source: TagActor | None = None

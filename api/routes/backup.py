@@ -1,6 +1,7 @@
 """Downloading a backup."""
 
 import asyncio
+import logging
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from contextlib import suppress
@@ -12,6 +13,8 @@ from tagwright.actors.plant.known import id_from
 from tagwright.actors.plant.plant import Plant
 from tagwright.api.web import Call, Routes
 from tagwright.runtime.errors import Conflict, Unavailable
+
+log = logging.getLogger(__name__)
 
 CHUNK_BYTES = 256 << 10
 STALLED_AFTER_S = 60.0
@@ -72,6 +75,8 @@ async def _send(call: Call, response: web.StreamResponse) -> None:
         if await child.wait():
             last_line = (await complaints).decode(errors="replace").strip().rpartition("\n")[2]
             raise Unavailable(f"no backup could be made: {last_line or 'its process was killed'}")
+        for line in (await complaints).decode(errors="replace").splitlines():
+            log.warning("Backup: %s", line)
     finally:
         await _end(child)
 

@@ -1,6 +1,5 @@
 """The LMDB environment of a data folder, and its format version."""
 
-import struct
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -15,14 +14,13 @@ from tagwright.runtime.files import sync
 from tagwright.runtime.messages import unpack
 from tagwright.runtime.store.examining import Damaged, examine
 from tagwright.runtime.store.folder import DATA_FILE, HALF_RESTORED, STORE, locked
+from tagwright.runtime.store.journal import read_blocks
 
 FORMAT_VERSION = 1
 JOURNAL, SEGMENTS = b"journal", b"segments"
 
 # Only address space: the file grows with use. The map is never resized, which would break every reader.
 MAP_BYTES = 1 << 36 if sys.maxsize > 1 << 32 else 3 << 29
-
-BLOCK_KEY = struct.Struct(">Q")
 
 
 def open_environment(path: Path, **options: Any) -> lmdb.Environment:
@@ -98,10 +96,10 @@ class Database:
 
     def blocks(self) -> Iterator[tuple[int, int, Any]]:
         """The journal, oldest first: each block's number, unpacked size and content."""
-        with self.reading(self.journal) as txn:
-            for key, value in txn.cursor():
-                packed = zstandard.decompress(bytes(value))
-                yield BLOCK_KEY.unpack(key)[0], len(packed), unpack(packed)
+        with self.reading() as txn:
+            for number, frame in read_blocks(txn, self.journal):
+                packed = zstandard.decompress(frame)
+                yield number, len(packed), unpack(packed)
 
 
 def _create(store: Path) -> None:

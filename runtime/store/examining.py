@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from tagwright.runtime.errors import Refusal
+from tagwright.runtime.store.segments import note_loss
 
 
 class Damaged(Refusal):
@@ -16,6 +17,7 @@ class Damaged(Refusal):
 def examine(store: Path, copy_to: Path | None = None) -> int:
     """Read every value, and give the last id that the journal names. A service may be writing meanwhile.
 
+    A damaged segment is only logged, since the store works without it.
     With `copy_to`, an empty folder, it is a compact copy there that is read.
     """
     folders = [store.absolute()] if copy_to is None else [store.absolute(), copy_to.absolute()]
@@ -29,7 +31,9 @@ def examine(store: Path, copy_to: Path | None = None) -> int:
         cause = child.stderr.strip().rpartition("\n")[2] or f"exit status {child.returncode}"
         raise Refusal(f"the store could not be read through: {cause}")
     match json.loads(child.stdout):
-        case {"lastId": int(last_id)}:
+        case {"lastId": int(last_id), "lost": lost}:
+            for segment in lost:
+                note_loss(*segment)
             return last_id
         case {"damage": cause}:
             raise Damaged(cause)

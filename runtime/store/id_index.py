@@ -14,7 +14,7 @@ import zstandard
 
 from tagwright.runtime.store.database import Database
 from tagwright.runtime.store.history import History, Page
-from tagwright.runtime.store.segments import Segment, Shelf, newest_first
+from tagwright.runtime.store.segments import Segment, Shelf, newest_first, records_in
 
 MAX_BYTES = 32 << 20
 BYTES_PER_ID, BYTES_PER_LIST = 8, 400
@@ -41,7 +41,7 @@ class IdIndex:
         self._database = database
         self._history = history
         self._shelves = shelves
-        self._decompress = zstandard.ZstdDecompressor().decompress
+        self._decompressor = zstandard.ZstdDecompressor()
         self._segments: dict[str, tuple[Shelf, dict[Segment, Ids | None]]] = {}
         self._size = 0
 
@@ -77,7 +77,10 @@ class IdIndex:
         with self._database.reading(self._database.segments) as txn:
             value = txn.get(segment.key(owner))
         self._grow(BYTES_PER_ID * segment.records + BYTES_PER_LIST)
-        return None if value is None else _ids_in(self._decompress(value), segment.records)
+        if value is None:
+            return None
+        data = records_in(bytes(value), owner, segment, self._decompressor)
+        return _ids_in(data, segment.records) if data else ()
 
     def _grow(self, size: int) -> None:
         self._size += size

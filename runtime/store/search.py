@@ -3,6 +3,7 @@
 import asyncio
 import heapq
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from operator import itemgetter
 from time import perf_counter
 from typing import Any
@@ -14,7 +15,7 @@ from tagwright.runtime.messages import unpack_all
 from tagwright.runtime.store.database import Database
 from tagwright.runtime.store.history import FLAG, ID, TIME, History, Record
 from tagwright.runtime.store.id_index import IdIndex
-from tagwright.runtime.store.segments import Retention, Segment, Shelf, class_of, newest_first
+from tagwright.runtime.store.segments import Retention, Segment, Shelf, class_of, newest_first, records_in
 
 ANY_FLAG = 0xFF
 NO_BOUND = 1 << 63
@@ -39,7 +40,7 @@ class Search:
         self._retention = retention
         self._now = now
         self._index = IdIndex(database, history, shelves)
-        self._decompress = zstandard.ZstdDecompressor().decompress
+        self._decompressor = zstandard.ZstdDecompressor()
 
     def owners(self, *classes: str) -> list[str]:
         self._history.seal()
@@ -132,4 +133,7 @@ class Search:
             if page.handed_in is None or newest is None or page.handed_in > newest.block:
                 yield page.segment(), page.data
         for segment in newest_first(cursor, owner):
-            yield segment, lambda: self._decompress(cursor.value())
+            yield segment, partial(self._read, cursor, owner, segment)
+
+    def _read(self, cursor: Any, owner: str, segment: Segment) -> bytes:
+        return records_in(cursor.value(), owner, segment, self._decompressor)

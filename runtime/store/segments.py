@@ -1,11 +1,15 @@
 """Records at rest: compressed runs of one owner's records, and the retention that trims them."""
 
 import heapq
+import logging
 import struct
 from collections.abc import Iterator, Mapping
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import zstandard
+
+log = logging.getLogger(__name__)
 
 # A newest segment under both limits is topped up, or a quiet owner would get a segment for each record.
 SMALL_COUNT, SMALL_BYTES = 32, 4096
@@ -46,6 +50,21 @@ class Segment(NamedTuple):
         return cls._make(_FACTS.unpack(key[-_FACTS.size :]))
 
 
+def records_in(value: bytes, owner: str, segment: Segment, decompressor: zstandard.ZstdDecompressor) -> bytes:
+    """Empty if the segment is damaged, which must cost no more than its own records."""
+    try:
+        return decompressor.decompress(value)
+    except (zstandard.ZstdError, MemoryError):
+        note_loss(owner, segment.records, segment.first_id)
+        return b""
+
+
+@lru_cache(maxsize=1000)  # So that each is logged once.
+def note_loss(owner: str, records: int, first_id: int) -> None:
+    said = "The store is damaged: %d records of %s, from id %d on, cannot be read. The disk may be failing"
+    log.warning(said, records, owner, first_id)
+
+
 class Shelf(NamedTuple):
     """The sum of one owner's segments."""
 
@@ -67,10 +86,14 @@ class Shelf(NamedTuple):
         return cls(0, 0, 0, first.filed_at, first)
 
 
+def owner_in(key: bytes) -> str:
+    return key[: -_FACTS.size - 1].decode()
+
+
 def read_shelves(cursor: Any) -> dict[str, Shelf]:
     shelves: dict[str, Shelf] = {}
     for key in cursor.iternext(values=False):
-        owner, segment = key[: -_FACTS.size - 1].decode(), Segment.from_key(key)
+        owner, segment = owner_in(key), Segment.from_key(key)
         shelves[owner] = (shelves.get(owner) or Shelf.before(segment)).plus(segment)
     return shelves
 
@@ -100,6 +123,10 @@ class Shelving:
         self._retention = retention
         self._compressor = compressor
 
+    @cached_property
+    def _decompressor(self) -> zstandard.ZstdDecompressor:
+        return zstandard.ZstdDecompressor()
+
     def _shelf(self, owner: str) -> Shelf | None:
         return self.changed[owner] if owner in self.changed else self._shelves.get(owner)
 
@@ -107,11 +134,12 @@ class Shelving:
         shelf = self._shelf(owner) or Shelf.before(segment)
         small = shelf.newest
         if shelf.records and small.records < SMALL_COUNT and small.size < SMALL_BYTES:
-            data = zstandard.decompress(self._cursor.pop(small.key(owner))) + data
+            older = records_in(self._cursor.pop(small.key(owner)), owner, small, self._decompressor)
+            data = older + data
             shelf = shelf._replace(records=shelf.records - small.records, size=shelf.size - small.size)
             segment = segment._replace(
                 first_id=min(small.first_id, segment.first_id),
-                records=small.records + segment.records,
+                records=segment.records + (small.records if older else 0),
                 filed_at=max(small.filed_at, segment.filed_at),
                 flags=small.flags | segment.flags,
             )

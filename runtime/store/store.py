@@ -25,6 +25,7 @@ from tagwright.runtime.store.database import Database, damaged
 from tagwright.runtime.store.examining import Damaged, examine
 from tagwright.runtime.store.folder import STORE, opening, reserve_ids, reserved_ids
 from tagwright.runtime.store.history import OWNER, UNPACKABLE, History, Record
+from tagwright.runtime.store.pacing import ENOUGH_BYTES, Pacing
 from tagwright.runtime.store.search import Search
 from tagwright.runtime.store.segments import Retention, read_shelves
 from tagwright.runtime.store.table import Table
@@ -33,7 +34,6 @@ from tagwright.runtime.store.writer import Batch, Receipt, Writer
 log = logging.getLogger(__name__)
 
 # These times are real even under a virtual clock, because the disk is.
-COMMIT_EVERY_S = 0.05
 RETRY_EVERY_S = 1.0
 STALLED_AFTER_S = 2.0
 CHECKPOINT_EVERY_S = 24 * 3600.0
@@ -67,6 +67,7 @@ class Store:
         """How many records came through `add_entry`."""
         self.on_recovered: Callable[[], None] = lambda: None
         """Called after a commit when `history.folded` has counts to turn into records."""
+        self.pacing = Pacing()
         self.lag_s = 0.0
         """How long the oldest change in the last commit may have waited for the disk."""
 
@@ -103,7 +104,7 @@ class Store:
         self._writer = Writer.start(database, self._shelves, retention, self._computed, self._from_writer)
         # The first block says that the store is open, so that a crash from now on is known as one.
         self._send(force=True)
-        self._timer = self._loop.call_later(COMMIT_EVERY_S, self._tick)
+        self._timer = self._loop.call_later(self.pacing.tick_s, self._tick)
 
     def _replay(self) -> int:
         """Rebuild tables and pages from the journal. Gives the highest id that may have been used."""
@@ -207,10 +208,21 @@ class Store:
         return max(CHECKPOINT_BYTES, CHECKPOINT_BYTES_PER_OWNER * owners, 3 * self._rewritten_bytes)
 
     def _tick(self) -> None:
-        self._timer = self._loop.call_later(COMMIT_EVERY_S, self._tick)
+        self._timer = self._loop.call_later(self.pacing.tick_s, self._tick)
         self.history.seal()
         self._ageing.note_if_due()
-        self._send()
+        if self._is_due():
+            self._send()
+
+    def _is_due(self) -> bool:
+        now, block = monotonic(), self.history.block
+        changed = [table for table in self.tables.values() if table.changes]
+        if self._checkpoint is not None or len(block) > ENOUGH_BYTES:
+            return True
+        if block or not all(table.is_unhurried for table in changed):
+            return self.pacing.is_last_tick(now - self._gathering_since)
+        self._gathering_since = now
+        return not changed or self.pacing.ends_patience(now - self._batch_at)
 
     def _send(self, force: bool = False) -> None:
         """Hand the writer all that has gathered, unless it is still at work."""
@@ -277,7 +289,8 @@ class Store:
             return
         if self._error is not None:
             log.warning("The store can write again")
-        self.lag_s = self._batch_lag_s + monotonic() - self._batch_at
+        self.pacing.commit_s = monotonic() - self._batch_at
+        self.lag_s = self._batch_lag_s + self.pacing.commit_s
         for owner, shelf in receipt.shelves.items():
             if shelf is None:
                 self._shelves.pop(owner, None)
@@ -289,7 +302,7 @@ class Store:
         if receipt.swept:
             self._checkpoint = None
         _release(self._batch_waiters, None)
-        overdue = monotonic() - self._gathering_since > COMMIT_EVERY_S
+        overdue = self.pacing.is_overdue(monotonic() - self._gathering_since)
         folded = self.history.folded
         if self._waiters or (not self._closing and (overdue or folded or self.is_behind())):
             self._send()

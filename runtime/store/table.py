@@ -11,6 +11,8 @@ class Table:
         self.rows: dict[str, Any] = {}
         self.changes: dict[str, Any] = {}
         """Assign here to store a value. It stays the same dict, so a hot path may keep hold of it."""
+        self.is_unhurried = False
+        """If so, its changes go with the next commit, and cause one only when none has come for a while."""
 
     def get(self, key: str) -> Any:
         return self.changes[key] if key in self.changes else self.rows.get(key)

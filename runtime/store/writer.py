@@ -9,8 +9,9 @@ import lmdb
 import pykka
 import zstandard
 
-from tagwright.runtime.store.database import BLOCK_KEY, Database
+from tagwright.runtime.store.database import Database
 from tagwright.runtime.store.folder import release_ids
+from tagwright.runtime.store.journal import add_block
 from tagwright.runtime.store.segments import Retention, Segment, Shelf, Shelving
 
 log = logging.getLogger(__name__)
@@ -73,12 +74,8 @@ class Writer(pykka.ThreadingActor):
             # A reader that was killed, such as a backup, would keep every freed page from being used again.
             database.env.reader_check()
         with database.env.begin(write=True) as txn:
-            journal = txn.cursor(database.journal)
-            journal.put(BLOCK_KEY.pack(batch.block), self._compressor.compress(batch.content))
-            if batch.drop_blocks_before:
-                journal.first()
-                while journal.key() < BLOCK_KEY.pack(batch.drop_blocks_before):
-                    journal.delete()
+            frame = self._compressor.compress(batch.content)
+            add_block(txn, database.journal, batch.block, frame, batch.drop_blocks_before)
             retention = self._retention if batch.sweep_at is None else self._retention_that_fits()
             shelving = Shelving(txn.cursor(database.segments), self._shelves, retention, self._compressor)
             for filing in batch.filings:

@@ -18,7 +18,7 @@ from support.store import ROOMY
 from tagwright.runtime.errors import Refusal, Unavailable
 from tagwright.runtime.store import database, folder, writer
 from tagwright.runtime.store import store as store_module
-from tagwright.runtime.store.examining import Damaged, examine
+from tagwright.runtime.store.examining import examine
 
 noise = random.Random(1).randbytes
 
@@ -180,17 +180,26 @@ async def test_a_truncated_file_is_refused_with_the_cause_and_left_alone(rig, ke
     assert file.read_bytes() == before
 
 
-async def test_a_damaged_segment_is_found_by_reading_every_value(rig):
+async def test_a_damaged_segment_is_named_and_costs_only_its_own_records(rig, caplog):
     rig.open()
-    mark = rig.add("a/x", noise(200))[-1]
-    await rig.checkpoint()
+    mark, other = rig.add("a/x", noise(200))[-1], rig.add("a/y")
+    for _ in range(2):  # until the journal no longer has it
+        await rig.checkpoint()
     last_id = rig.store.next_id()
     await rig.close()
     assert examine(rig.folder / "store") == last_id
     file = rig.folder / "store" / "data.mdb"
     file.write_bytes(file.read_bytes().replace(mark, mark[::-1]))
-    with pytest.raises(Damaged, match="checksum"):
-        examine(rig.folder / "store")
+    assert examine(rig.folder / "store") == last_id
+    assert "1 records of a/x, from id 1 on, cannot be read" in caplog.text
+
+    search = rig.open().search
+    assert await search.newest(["a/x", "a/y"], 10) == [other]
+    assert search._index.highest("a/x", 0, other[1], 1) == 0
+    later = rig.add("a/x")
+    await rig.checkpoint()  # which would top up the damaged segment
+    assert await rig.records("a/x") == [later] and rig.on_disk()["a/x"].records == 1
+    assert caplog.text.count("cannot be read") == 1
 
 
 async def test_another_programs_database_is_refused_and_left_alone(rig):
