@@ -10,12 +10,16 @@ from pydantic import Field, SecretStr, ValidatorFunctionWrapHandler, WrapValidat
 from tagwright.runtime.errors import Refusal
 from tagwright.runtime.model import Model
 
+STARS = "*" * 10
+
 
 class SecretName(Model):
     secret: str = Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$", max_length=100)
 
 
 def _one_error(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    if value == STARS:
+        raise ValueError("these stars only stand for a password: type it again, or write {secret: NAME}")
     try:
         return validate(value)
     except ValueError:
@@ -24,6 +28,15 @@ def _one_error(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
 
 # A password that was typed into the definition itself is shown as stars.
 Secret = Annotated[SecretName | SecretStr, WrapValidator(_one_error)]
+
+
+def unstarred(given: Any, before: Any) -> Any:
+    """A definition that was read and sent back keeps the passwords that it showed as stars."""
+    if given == STARS and isinstance(before, SecretStr):
+        return before.get_secret_value()
+    if isinstance(given, dict) and isinstance(before, dict):
+        return {key: unstarred(value, before.get(key)) for key, value in given.items()}
+    return given
 
 
 def reveal(secret: SecretName | SecretStr, data_folder: Path) -> str:

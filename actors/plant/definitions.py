@@ -24,6 +24,7 @@ from tagwright.actors.plant.sections import SECTIONS
 from tagwright.actors.suggestions import nearest
 from tagwright.runtime.errors import Conflict, NotFound
 from tagwright.runtime.messages import freeze, thaw
+from tagwright.runtime.secrets import unstarred
 from tagwright.runtime.store import Table
 
 log = logging.getLogger(__name__)
@@ -95,6 +96,8 @@ class Definitions:
             self._check_editable(name, key)
             if isinstance(data, dict):
                 data = {section.key_field: key} | data
+            if (before := self.entry(name, key).spec) is not None:
+                data = unstarred(data, as_given(before))
             entry = self.check(name, data)
             if getattr(entry.spec, section.key_field) != key:
                 raise Invalid([Problem(f'cannot be changed from "{key}"', section.key_field)])

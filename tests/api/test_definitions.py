@@ -219,3 +219,16 @@ async def test_runs_are_listed_newest_first_in_pages_and_without_detail(plant):
     assert (rest["nextBefore"], "detail" in rest["runs"][0]) == (None, False)
     assert await plant.api("GET", f"/runs/{failed['id']}") == failed
     await plant.api("POST", f"/runs/{failed['id']}/cancel", status=409)
+
+
+async def test_a_typed_password_outlives_being_read_and_sent_back(plant):
+    await plant.start("name: Empty")
+    login = {"kind": "basic", "username": "ada", "password": "hunter2"}
+    device = {"name": "pi", "kind": "piWebApi", "url": "http://127.0.0.1:9", "auth": login}
+    shown = await plant.api("POST", "/devices", device)
+    assert "hunter2" not in str([shown, await plant.api("PUT", "/devices/pi", shown | {"description": "x"})])
+    await plant.restart()
+    assert plant.appliance.plant.specs["devices"]["pi"].auth.password.get_secret_value() == "hunter2"
+
+    [problem] = (await plant.api("POST", "/devices", shown | {"name": "copy"}, status=400))["problems"]
+    assert problem["field"] == "auth.password" and "type it again" in problem["message"]
