@@ -3,13 +3,14 @@
 import json
 import re
 import ssl
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from tagwright.actors.expressions import as_text
 from tagwright.actors.plant.plant import Plant
-from tagwright.runtime.errors import OutcomeUnknown, Refusal
+from tagwright.runtime.errors import OutcomeUnknown, Refusal, deepest_cause
 from tagwright.runtime.messages import MAX_VALUE_BYTES, FrozenMap, freeze
 from tagwright.runtime.secrets import SecretName, reveal
 
@@ -31,6 +32,16 @@ def check_url(url: str) -> str:
         usable = False
     if not usable:
         raise Refusal("a URL begins with http:// or https:// and a host")
+    return url
+
+
+def check_defined_url(url: str) -> str:
+    """Everyone who may see a workflow can read its URLs."""
+    if "@" in urlsplit(check_url(url)).netloc:
+        raise Refusal(
+            "every viewer could read a password in a URL: leave it out, and give an http step "
+            "headers: {Authorization: {secret: NAME}}"
+        )
     return url
 
 
@@ -56,6 +67,22 @@ def header_revealer(plant: Plant) -> Callable[[Mapping[str, SecretName | str]], 
         name: value if isinstance(value, str) else reveal(value, plant.data_folder)
         for name, value in headers.items()
     }
+
+
+def without_secrets(answer: Any, secrets: Iterable[str]) -> Any:
+    """A server may repeat what it was sent, and an answer goes on into records, logs and tags."""
+    # Of `Bearer TOKEN`, it may repeat only the token.
+    tokens = {re.sub(r"(?i)^(bearer|basic|token) +", "", secret.strip()) for secret in secrets}
+    sought = sorted((token for token in tokens if len(token) >= SHORTEST_TOKEN), key=len, reverse=True)
+
+    def cleaned(part: Any) -> Any:
+        if isinstance(part, str):
+            return reduce(lambda text, token: text.replace(token, "***"), sought, part)
+        if isinstance(part, dict):
+            return FrozenMap({cleaned(key): cleaned(value) for key, value in part.items()})
+        return tuple(map(cleaned, part)) if isinstance(part, tuple) else part
+
+    return cleaned(answer) if sought else answer
 
 
 def complaint(response: Mapping[str, Any], headers: Mapping[str, str]) -> str:
@@ -120,7 +147,11 @@ class WebClient:
             ):
                 content = await _content_of(response, whole)
         except (TimeoutError, httpx.HTTPError, httpx.InvalidURL, UnicodeError, Refusal) as error:
-            cause = f"timed out after {timeout_s:g} s" if isinstance(error, TimeoutError) else _deepest(error)
+            cause = (
+                f"timed out after {timeout_s:g} s"
+                if isinstance(error, TimeoutError)
+                else deepest_cause(error)
+            )
             message = f"{method} {public_url(url)} failed: {cause}"
             if isinstance(error, httpx.InvalidURL | httpx.LocalProtocolError | UnicodeError):
                 raise Unsendable(message) from None
@@ -149,12 +180,3 @@ def _parsed(text: str, response: "httpx.Response") -> Any:
         return freeze(json.loads(text.removeprefix("\ufeff")))
     except (ValueError, RecursionError, Refusal):
         return text
-
-
-def _deepest(error: BaseException) -> str:
-    """httpx often says only that it failed, and the cause says why."""
-    message = str(error) or type(error).__name__
-    while (cause := error.__cause__ or error.__context__) is not None:
-        error = cause
-        message = str(error) if isinstance(error, OSError) and str(error) else message
-    return message

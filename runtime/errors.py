@@ -1,5 +1,7 @@
 """Failures that are answers. Any other exception is a bug, and goes to the supervisor."""
 
+import os
+
 
 class Refusal(Exception):
     """Something could not be done. The message is a sentence for the user, and names the cause."""
@@ -27,3 +29,15 @@ class BadField(ValueError):
     def __init__(self, message: str, *at: str | int) -> None:
         super().__init__(message)
         self.at = at
+
+
+def deepest_cause(error: BaseException) -> str:
+    """In the system's words if there are any. An HTTP library often says only that it failed."""
+    message = str(error) or type(error).__name__
+    while (cause := error.__cause__ or error.__context__) is not None:
+        error = cause.exceptions[0] if isinstance(cause, BaseExceptionGroup) else cause
+        if isinstance(error, OSError) and str(error):
+            # The numbers of TLS and of name lookups are not the system's.
+            is_system = type(error).__module__ == "builtins"
+            message = os.strerror(error.errno) if is_system and error.errno else str(error)
+    return message

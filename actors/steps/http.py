@@ -15,11 +15,13 @@ from tagwright.actors.records.shape import clipped
 from tagwright.actors.steps.step import As, Text, Value, WaitingStepSpec
 from tagwright.actors.web_client import (
     WebClient,
+    check_defined_url,
     check_headers,
     check_url,
     complaint,
     header_revealer,
     public_url,
+    without_secrets,
 )
 from tagwright.actors.workflow.run import Run, Step
 from tagwright.actors.workflow.scope import Scope
@@ -71,7 +73,7 @@ class HttpSpec(WaitingStepSpec):
             raise BadField("this needs deliver: durable", "expireAfterMs")
         if not is_lone_expression(self.url):
             try:
-                check_url(self.url.partition("{{")[0] + ("1" if "{{" in self.url else ""))
+                check_defined_url(self.url.partition("{{")[0] + ("1" if "{{" in self.url else ""))
             except Refusal as refusal:
                 raise BadField(str(refusal), "url") from None
         self.method = self.method or ("GET" if self.json_ is None and self.body is None else "POST")
@@ -87,7 +89,9 @@ class HttpSpec(WaitingStepSpec):
 
         async def exchange(run: Run, target: str, given: dict[str, Any], body: str | None) -> None:
             sent = plant.service(header_revealer)(given)
-            take(run, target, await client.request(method, target, sent, body, self.timeout_ms / 1000), sent)
+            response = await client.request(method, target, sent, body, self.timeout_ms / 1000)
+            secrets = (sent[name] for name, value in given.items() if isinstance(value, SecretName))
+            take(run, target, without_secrets(response, secrets), sent)
 
         def keep(run: Run, target: str, given: dict[str, Any], body: str | None) -> str:
             check_headers({name: value for name, value in given.items() if isinstance(value, str)})

@@ -9,7 +9,7 @@ from tagwright.actors.causes import root
 from tagwright.actors.plant.known import known
 from tagwright.actors.steps.step import Steps
 from tagwright.actors.triggers.trigger import Trigger, TriggerSpec, supply
-from tagwright.actors.web_client import WebClient, check_url
+from tagwright.actors.web_client import WebClient, check_defined_url, check_url
 from tagwright.actors.workflow.run import Run, Step
 from tagwright.runtime.errors import Refusal
 from tagwright.runtime.messages import Message
@@ -37,7 +37,7 @@ class NetworkEventSpec(TriggerSpec):
     @field_validator("url")
     @classmethod
     def _check_url(cls, url: str, info: ValidationInfo) -> str:
-        return url if known(info).draft else checked(check_url, url)
+        return url if known(info).draft and "@" not in url else checked(check_defined_url, url)
 
     async def is_connected(self, client: WebClient) -> bool:
         try:

@@ -16,6 +16,7 @@ from tagwright.drivers.driver import Host, Offline
 from tagwright.drivers.pi.errors import TOO_MANY_REQUESTS, UNAUTHORIZED, Trouble
 from tagwright.drivers.pi.replies import body_of
 from tagwright.drivers.pi.spec import BasicAuth, BearerAuth, KerberosAuth, PiDevice
+from tagwright.runtime.errors import deepest_cause
 from tagwright.runtime.secrets import reveal
 
 MAX_REPLY_BYTES = 64 << 20
@@ -197,4 +198,4 @@ def _unreachable(error: BaseException) -> str:
         cause = cause.__cause__ or cause.__context__
     if cause is not None:
         return f"PI's certificate is not trusted ({cause.verify_message}): check the url's host and caFile"
-    return f"PI cannot be reached: {error}"
+    return f"PI cannot be reached: {deepest_cause(error)}"

@@ -84,7 +84,7 @@ async def test_an_outage_with_a_kill_loses_nothing_and_keeps_the_order(tmp_path,
 
 async def test_no_secret_is_stored_or_shown_in_the_clear(plant, server, monkeypatch):
     monkeypatch.setenv("TAGWRIGHT_SECRET_KEY", "hush-named")
-    url = f"http://ada:hush-url@127.0.0.1:{server.port}/"
+    url = f'{{{{ "http://ada:hush-url@127.0.0.1:{server.port}/" }}}}'
     headers = "{X-Key: {secret: KEY}, X-Typed: hush-typed}"
     server.status = 503
     await start(

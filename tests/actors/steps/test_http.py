@@ -19,6 +19,10 @@ async def server():
             await asyncio.sleep(30)
         elif request.path == "/huge":
             return web.Response(text="x" * (2 << 20))
+        elif request.path == "/repeat":
+            key, status = request.headers["X-Key"].removeprefix("Bearer "), int(request.query["status"])
+            body = {"keys": [key], key: "is not known"}
+            return web.json_response(body, status=status, headers={"X-Key": key})
         return web.json_response({"lot": 7}, status=int(request.query.get("status", 200)))
 
     async with RawTestServer(answer) as server:
@@ -88,8 +92,35 @@ async def test_a_request_times_out(plant, server):
 
 async def test_a_post_that_never_went_out_is_retried_and_shows_no_password(plant):
     url = f"http://ada:hush@127.0.0.1:{free_port()}/"
-    step = f"{{kind: http, url: '{url}', json: 1, retry: {{times: 1, delayMs: 0}}}}"
+    step = "{kind: http, url: '{{ url }}', json: 1, retry: {times: 1, delayMs: 0}}"
     await start(plant, workflow(step), real_time=True)
-    record = await run(plant)
+    record = await run(plant, url=url)
     assert len(record["detail"]["requests"]) == 2
+    assert record["error"].endswith("failed: Connection refused")
+    assert "hush" not in str([record["error"], record["detail"]["requests"], record["detail"]["steps"]])
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+@pytest.mark.parametrize(
+    "part",
+    [
+        {"steps": [{"kind": "http", "url": "http://ada:hush@127.0.0.1/"}]},
+        {"steps": [{"kind": "http", "url": "http://ada:hush@{{ host }}/"}]},
+        {"triggers": [{"kind": "networkEvent", "url": "http://ada:hush@127.0.0.1/"}]},
+    ],
+)
+async def test_a_password_in_a_definitions_url_is_refused(plant, part, enabled):
+    await start(plant)
+    definition = {"name": "w", "enabled": enabled, "triggers": [{"kind": "manual"}]} | part
+    refusal = await plant.api("POST", "/workflows", definition, status=400)
+    assert "{secret: NAME}" in refusal["error"] and "hush" not in str(refusal)
+
+
+@pytest.mark.parametrize("status", [200, 401])
+@pytest.mark.parametrize("secret", ["hush-hush", "Bearer hush-hush", 'hush"hush'])
+async def test_a_secret_that_the_server_repeats_goes_no_further(plant, server, monkeypatch, secret, status):
+    monkeypatch.setenv("TAGWRIGHT_SECRET_KEY", secret)
+    more = "headers: {X-Key: {secret: KEY}}, as: r, onError: continue"
+    record = await request(plant, server, f"/repeat?status={status}", more, log("{{ r }}"))
+    assert record["detail"]["steps"][0]["result"]["body"] == {"keys": ["***"], "***": "is not known"}
     assert "hush" not in str(record)
