@@ -8,12 +8,12 @@ from pydantic import Field, model_validator
 
 from tagwright.actors.causes import Cause, root
 from tagwright.actors.condition import TagCondition
-from tagwright.actors.records.shape import pack_input
+from tagwright.actors.records.shape import clipped, pack_input
 from tagwright.actors.steps.step import OnError, Steps
 from tagwright.actors.workflow.run import Event, Run, Step
 from tagwright.actors.workflow.ticket import Ticket, WhenBusy
 from tagwright.runtime.actor import Actor
-from tagwright.runtime.messages import FrozenMap, Message
+from tagwright.runtime.messages import FrozenMap, Message, pack, unpack
 from tagwright.runtime.model import Flag, Kinds, Model
 from tagwright.runtime.store import Table
 from tagwright.runtime.topic import Topic
@@ -62,10 +62,11 @@ S = TypeVar("S", bound=TriggerSpec)
 
 def supply(run: Run, variables: Mapping[str, Any]) -> None:
     """For `by_hand`. What the run was given as parameters wins."""
-    progress = run.progress
-    if progress.parameters is None:
-        progress.parameters = run.event[0]
-    run.event = (FrozenMap({**variables, **progress.parameters}), *run.event[1:])
+    progress, (given, cause, packed_input) = run.progress, run.event
+    if progress.parameters is None:  # Of several chains, the record has what the first began with.
+        progress.parameters = given
+        packed_input = pack({**unpack(packed_input), "input": clipped({**variables, **given})})
+    run.event = (FrozenMap({**variables, **progress.parameters}), cause, packed_input)
     run.assign(run.event[0])
 
 

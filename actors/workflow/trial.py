@@ -62,8 +62,8 @@ async def try_workflow(
     chains = Chains(spec, Scope(plant, None, trial))
     run = Run(trial)
     run.chain = chains.of_all() if trigger is None else chains.of_trigger(trigger, by_hand=True)
-    run.variables = as_variables(parameters)
-    run.event = (run.variables, cause, shape.pack_input(run.variables, cause))
+    run.variables, asker = as_variables(parameters), cause[0].partition("/")[2]
+    run.event = (run.variables, cause, shape.pack_input(run.variables, cause, requestedBy=asker))
     run.cause, run.started, run.trail, run.ticket = (owner, None, 1, cause), plant.clock.now(), [], None
 
     async def attempt(steps: Step) -> str | None:

@@ -63,7 +63,9 @@ async def test_by_hand_it_gives_the_current_value_and_never_the_sample(site, rou
     await site.start(workflow(steps=SHOW, samplePayload=SAMPLE, sampleQuality="bad"))
     site.emit(8, archived=False)
     await site.ended(1)
-    await site.plant.api("POST", f"/workflows/follow/{route}", {})
+    record = await site.plant.api("POST", f"/workflows/follow/{route}", {"parameters": {"lot": 1}})
+    given = record["detail"]["input"]
+    assert (given["result"]["value"], given["lot"], record["requestedBy"]) == (7, 1, "admin")
     assert await site.plant.logs("follow") == ["8 good", "7 uncertain"]
 
     site.server.remove(KILN)
