@@ -50,10 +50,10 @@ class Cancellation(Model):
 
 @routes.add("POST", r"/runs/{id:\d{1,18}}/cancel", "operator", answer=RunRecord, summary="Cancel a run")
 async def cancel(call: Call) -> Any:
-    run_id = int(call["id"])
-    await cancel_run(
-        call.plant, run_id, call.cause, abandon_finally=(await call.body(Cancellation)).abandon_finally
-    )
+    run_id, abandon = int(call["id"]), (await call.body(Cancellation)).abandon_finally
+    if abandon:  # They are what closes a valve that the run opened.
+        call.caller.require("engineer", "Giving up finally steps")
+    await cancel_run(call.plant, run_id, call.cause, abandon_finally=abandon)
     with contextlib.suppress(Unavailable):  # The run has been cancelled, whatever the disk says.
         await call.plant.store.commit()
     return await call.plant.runs.one(run_id)

@@ -134,3 +134,21 @@ async def test_an_engineer_may_define_memory_tags_use_the_word_secret_and_pause_
     await engineer.api("PUT", "/tags/Note", await engineer.api("GET", "/tags/Note"))
     await plant.api("POST", "/workflows", WITH_SECRET[0])
     assert not (await engineer.api("POST", "/workflows/report/pause"))["enabled"]
+
+
+@pytest.mark.parametrize("steps", ["onRaise", "onClear"])
+async def test_an_alarm_with_a_secret_is_the_admins(plant, visitors, steps):
+    await plant.start("tags: [{path: Level, type: int}]")
+    engineer, alarm = await visitors.with_token("engineer"), {"name": "High", "path": "Level"}
+    await engineer.api("POST", "/alarms", alarm | {steps: [CALL]}, status=403)
+    await plant.api("POST", "/alarms", alarm | {steps: [CALL]})
+    await engineer.api("PUT", "/alarms/high", alarm, status=403)
+    await engineer.api("DELETE", "/alarms/high", status=403)
+
+
+async def test_giving_up_finally_steps_takes_an_engineer(plant, visitors):
+    await plant.start(PLANT)
+    for role, status in (("operator", 403), ("engineer", 404)):
+        visitor = await visitors.with_token(role)
+        await visitor.api("POST", "/runs/999/cancel", {"abandonFinally": True}, status=status)
+        await visitor.api("POST", "/runs/999/cancel", status=404)
