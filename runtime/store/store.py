@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 # These times are real even under a virtual clock, because the disk is.
 RETRY_EVERY_S = 1.0
 STALLED_AFTER_S = 2.0
+LAG_KEPT_S = 5.0
 CHECKPOINT_EVERY_S = 24 * 3600.0
 LEND_EVERY_S, LEND_S = 0.002, 0.0005
 
@@ -69,7 +70,7 @@ class Store:
         """Called after a commit when `history.folded` has counts to turn into records."""
         self.pacing = Pacing()
         self.lag_s = 0.0
-        """How long the oldest change in the last commit may have waited for the disk."""
+        """How long the oldest change in the last commit may have waited for the disk. 0 once it is idle."""
 
         self._block = self._journal_bytes = self._rewritten_bytes = 0
         try:
@@ -245,6 +246,8 @@ class Store:
         changes = {name: table.take_changes() for name, table in self.tables.items() if table.changes}
         self._batch_lag_s, self._gathering_since = now - self._gathering_since, now
         if not (force or history.block or changes or checkpoint or (self._closing and self._waiters)):
+            if now - self._batch_at > LAG_KEPT_S:
+                self.lag_s = 0.0
             _release(self._waiters, None)
             return
 

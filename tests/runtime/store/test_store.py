@@ -286,3 +286,12 @@ async def test_records_age_out_on_a_box_that_is_switched_off_each_day(rig, first
     await rig.clock.advance(DAY_S / 3)
     await rig.checkpoint()
     assert not rig.on_disk()
+
+
+async def test_an_idle_store_does_not_keep_the_lag_of_its_last_commit(rig, monkeypatch):
+    store = rig.open()
+    rig.add("a/1")
+    await store.commit()
+    assert store.lag_s > 0
+    monkeypatch.setattr(store_module, "LAG_KEPT_S", 0)
+    await eventually(lambda: store.lag_s == 0)
