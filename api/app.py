@@ -124,6 +124,8 @@ async def _errors_as_json(request: web.Request, handler: _Handler) -> web.Stream
             headers["Retry-After"] = str(refusal.wait_s)
         return _error(status, str(refusal), headers)
     except web.HTTPError as error:
+        if error.status == 404 and (page := _page_not_found(request)) is not None:
+            return page
         sizes = f"{MAX_BODY_BYTES:,} bytes, or {MAX_STRANGERS_BODY_BYTES:,} without a sign-in"
         sentences = {404: "There is no such route.", 413: f"A body may have {sizes}."}
         allow = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
@@ -133,6 +135,15 @@ async def _errors_as_json(request: web.Request, handler: _Handler) -> web.Stream
     except Exception:
         log.exception("Internal error in %s %s", request.method, request.path)
         return _error(500, "Internal error. The service's log has the details.")
+
+
+def _page_not_found(request: web.Request) -> web.Response | None:
+    """For someone who is signed in, and has mistyped an address in a browser."""
+    if request.path.startswith("/api/") or "text/html" not in request.headers.get("Accept", ""):
+        return None
+    if (caller := identify(request, request.app[APPLIANCE].plant)) is NOBODY:
+        return None
+    return refusal_page(Call(request, caller), NotFound("there is no such page"))
 
 
 def _error(status: int, sentence: str, headers: dict[str, str] | None = None) -> web.Response:

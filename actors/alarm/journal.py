@@ -1,5 +1,6 @@
 """Each change of each alarm."""
 
+from collections.abc import Collection
 from typing import Any, Literal
 
 from tagwright.actors.plant.plant import Plant
@@ -22,10 +23,11 @@ def note(plant: Plant, key: str, change: Change, **fields: Any) -> None:
 
 
 async def newest(
-    plant: Plant, key: str | None, limit: int, before: int | None = None
+    plant: Plant, keys: Collection[str], limit: int, before: int | None = None
 ) -> list[dict[str, Any]]:
+    """Of these alarms or, with none, of all."""
     search = plant.store.search
-    owners = [f"journal/{key}"] if key else search.owners("journal")
+    owners = [f"journal/{key}" for key in keys] or search.owners("journal")
     return [_shown(record) for record in await search.newest(owners, limit, before=before)]
 
 

@@ -76,6 +76,8 @@ def _outbox(plant: Plant) -> Service:
     if held_up := outbox.held_up():
         worst = max(held_up, key=lambda courier: len(courier.items))
         advice = f"It keeps {counted(len(worst.items), 'item')} for {worst.destination}: {worst.problem}."
+        if len(held_up) > 1:
+            advice += f" In all, {len(held_up):,} destinations are held up."
         problem = Problem("outboxHeldUp", "Outbox held up", "warn", None, advice)
     text = f"{outbox.waiting:,} waiting" + (f", {outbox.given_up:,} given up" if outbox.given_up else "")
     return Service("outbox", "Outbox", text, {"waiting": outbox.waiting, "givenUp": outbox.given_up}, problem)

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import ConfigDict, Field
 
 from tagwright.actors.plant.export import as_typed
+from tagwright.actors.plant.known import id_from
 from tagwright.actors.plant.section import Entry
 from tagwright.actors.plant.sections import SECTIONS
 from tagwright.api.access.roles import Forbidden
@@ -34,6 +35,12 @@ def listing(
     found = narrow(found) if narrow else found
     page = asked.of("rows", found, lambda key: definitions.view(section, key) | _identity(entries, key))
     return page | {"found": len(found), "total": len(entries)}
+
+
+def keys_called(call: Call, section: str, words: str) -> set[str]:
+    """All that a search finds, and what the words may have named: a deleted one still has its records."""
+    search, entries = call.parse(SearchedPage, {"search": words}), call.appliance.definitions.entries
+    return {*search.matches(entries[section], by_name=True), words[:100], id_from(words)}
 
 
 def _identity(entries: Mapping[str, Entry], key: str) -> dict[str, Any]:

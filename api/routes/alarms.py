@@ -10,6 +10,7 @@ from tagwright.actors.alarm.section import acknowledge, find_alarm
 from tagwright.actors.alarm.spec import Severity
 from tagwright.api.answers import Answer, Definition
 from tagwright.api.definition_routes import add_definition_routes
+from tagwright.api.routes.runs import key_of
 from tagwright.api.routes.why import add_why_route
 from tagwright.api.web import Call, NumberedPage, Routes, numbered_page
 from tagwright.runtime.model import Model
@@ -52,7 +53,8 @@ async def ack(call: Call) -> Any:
 @routes.add("GET", "/alarm-journal", "viewer", answer=JournalPage, summary="Read the journal of alarms")
 async def read_journal(call: Call) -> Any:
     asked = call.query(JournalFilter)
-    entries = await journal.newest(call.plant, asked.alarm, asked.limit + 1, asked.before)
+    keys = [key_of(call.plant, "alarms", asked.alarm)] if asked.alarm else []
+    entries = await journal.newest(call.plant, keys, asked.limit + 1, asked.before)
     return numbered_page("entries", entries, asked.limit)
 
 

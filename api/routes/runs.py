@@ -3,11 +3,12 @@
 import contextlib
 from typing import Any
 
+from tagwright.actors.plant.plant import Plant
 from tagwright.actors.records.runs import RUNNERS
 from tagwright.actors.workflow.cancelling import cancel_run
 from tagwright.api.answers import Outcome, RunPage, RunRecord
 from tagwright.api.web import Call, NumberedPage, Routes, numbered_page
-from tagwright.runtime.errors import Unavailable
+from tagwright.runtime.errors import Refusal, Unavailable
 from tagwright.runtime.model import Flag, Model
 
 routes = Routes()
@@ -20,15 +21,33 @@ class RunFilter(NumberedPage):
     alarm: str | None = None
     outcome: Outcome | None = None
 
-    def owner(self) -> str | None:
-        named = {"workflow": self.workflow, "job": self.job, "handler": self.handler, "alarm": self.alarm}
-        return next((f"{kind}/{name[:100]}" for kind, name in named.items() if name), None)
+    def owner(self, plant: Plant, kinds: tuple[str, ...] = RUNNERS) -> str | None:
+        named = [kind for kind in RUNNERS if getattr(self, kind)]
+        if len(named) > 1:
+            raise Refusal(f"a run has one owner: give either {named[0]} or {named[1]}")
+        for kind in named:
+            if kind not in kinds:
+                raise Refusal(f"this list has no runs of {kind}s: ask /runs")
+            return f"{kind}/{key_of(plant, f'{kind}s', getattr(self, kind))}"
+        return None
+
+
+def key_of(plant: Plant, section: str, given: str) -> str:
+    """For an id or a name. What was deleted still has its records, so neither needs to exist."""
+    specs = plant.specs[section]
+    if given in specs:
+        return given
+    return next((key for key, spec in specs.items() if spec.name == given), given[:100])
 
 
 async def page_of_runs(call: Call, classes: tuple[str, ...]) -> Any:
     wanted = call.query(RunFilter)
     runs = await call.plant.runs.newest(
-        classes, owner=wanted.owner(), outcome=wanted.outcome, before=wanted.before, limit=wanted.limit + 1
+        classes,
+        owner=wanted.owner(call.plant, classes),
+        outcome=wanted.outcome,
+        before=wanted.before,
+        limit=wanted.limit + 1,
     )
     return numbered_page("runs", runs, wanted.limit)
 

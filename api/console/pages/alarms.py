@@ -6,7 +6,7 @@ from tagwright.actors.alarm import journal
 from tagwright.actors.alarm.section import needing_attention
 from tagwright.actors.doubts.conditions import way_back
 from tagwright.api.console.editing import Part, add_editor
-from tagwright.api.console.listing import RECENT_RUNS, definition, listing
+from tagwright.api.console.listing import RECENT_RUNS, definition, keys_called, listing
 from tagwright.api.console.page import MenuEntry, Pages, render
 from tagwright.api.routes.alarms import JournalFilter
 from tagwright.api.routes.why import why
@@ -49,7 +49,7 @@ async def list_alarms(call: Call) -> Any:
 @pages.get("/alarms/{key}", "viewer")
 async def show_alarm(call: Call) -> Any:
     runs = await call.plant.runs.newest(owner=f"alarm/{call['key']}", limit=RECENT_RUNS)
-    entries = await journal.newest(call.plant, call["key"][:100], RECENT_CHANGES)
+    entries = await journal.newest(call.plant, [call["key"][:100]], RECENT_CHANGES)
     item: dict[str, Any] = definition(call, "alarms") | {"way_back": way_back}
     return render(call, "alarm.html", **item, runs=runs, entries=entries, why=await why(call, "alarms"))
 
@@ -57,5 +57,8 @@ async def show_alarm(call: Call) -> Any:
 @pages.get("/alarm-journal", "viewer")
 async def show_journal(call: Call) -> Any:
     asked = call.query(JournalFilter)
-    entries = await journal.newest(call.plant, asked.alarm, ROWS + 1, asked.before)
+    keys = {asked.alarm} if asked.alarm else set()
+    if asked.alarm and asked.alarm not in call.plant.specs["alarms"]:
+        keys = keys_called(call, "alarms", asked.alarm)
+    entries = await journal.newest(call.plant, keys, ROWS + 1, asked.before)
     return render(call, "alarm_journal.html", **numbered_page("entries", entries, ROWS))

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from tagwright.actors.alarm.section import needing_attention
+from tagwright.actors.mesh.actor import Mesh
 from tagwright.actors.outbox.outbox import Outbox
 from tagwright.api.changes import status_of
 from tagwright.api.console.activity import Activity
@@ -42,6 +43,7 @@ async def overview(call: Call) -> Any:
         standing=needing_attention(plant),
         shown=SHOWN,
         held_up=plant.service(Outbox).held_up()[:SHOWN],
+        out_of_reach=_out_of_reach(call)[:SHOWN],
         stuck=_stuck(call)[:SHOWN],
         due=due_next(call, 3),
         runs=await plant.runs.newest(limit=SHOWN),
@@ -52,6 +54,17 @@ def _round_up(count: int) -> int:
     """The top of the chart's axis, whose half is a round number too."""
     scale: int = 10 ** (len(str(count)) - 1)
     return next(step * scale for step in (2, 4, 6, 8, 10) if step * scale >= count)
+
+
+def _out_of_reach(call: Call) -> list[tuple[str, str]]:
+    """Name and why: the mesh as a whole, or else each paired appliance that does not answer."""
+    if call.plant.settings.mesh is None:
+        return []
+    mesh = call.plant.service(Mesh)
+    if mesh.reason is not None:
+        return [("Paired appliances", mesh.reason)]
+    peers = (peer.describe() for peer in mesh.peers.values())
+    return [(peer["name"], peer["reason"]) for peer in peers if not peer["online"]]
 
 
 def _stuck(call: Call) -> list[tuple[str, str, str]]:

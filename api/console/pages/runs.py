@@ -2,12 +2,10 @@
 
 from typing import Any
 
-from tagwright.actors.plant.known import id_from
 from tagwright.actors.records.runs import RUNNERS
 from tagwright.actors.records.shape import OUTCOMES
-from tagwright.api.console.listing import one_run
+from tagwright.api.console.listing import keys_called, one_run
 from tagwright.api.console.page import MenuEntry, Pages, render
-from tagwright.api.definition_routes import SearchedPage
 from tagwright.api.routes.runs import RunFilter
 from tagwright.api.web import Call, numbered_page
 
@@ -22,7 +20,7 @@ async def list_runs(call: Call) -> Any:
     kind, name = query.pop("kind", None), query.pop("name", None)
     kinds = (kind,) if kind in RUNNERS else RUNNERS
     wanted = call.parse(RunFilter, query)
-    owner = _owners_called(call, name, kinds) if name else wanted.owner()
+    owner = _owners_called(call, name, kinds) if name else wanted.owner(call.plant)
     runs = await call.plant.runs.newest(
         kinds, owner=owner, outcome=wanted.outcome, before=wanted.before, limit=ROWS + 1
     )
@@ -30,17 +28,13 @@ async def list_runs(call: Call) -> Any:
 
 
 def _owners_called(call: Call, name: str, kinds: tuple[str, ...]) -> list[str]:
-    """The one with this id, or else all that a search finds. One that was deleted still has its runs."""
-    search, entries = call.parse(SearchedPage, {"search": name}), call.appliance.definitions.entries
-    if len(kinds) == 1 and name in entries[f"{kinds[0]}s"]:
+    if len(kinds) == 1 and name in call.appliance.definitions.entries[f"{kinds[0]}s"]:
         return [f"{kinds[0]}/{name}"]
-    return [
-        f"{kind}/{key}"
-        for kind in kinds
-        for key in {*search.matches(entries[f"{kind}s"], by_name=True), name[:100], id_from(name)}
-    ]
+    return [f"{kind}/{key}" for kind in kinds for key in keys_called(call, f"{kind}s", name)]
 
 
 @pages.get(r"/runs/{id:\d{1,18}}", "viewer")
 async def show_run(call: Call) -> Any:
-    return render(call, "run.html", run=await one_run(call, int(call["id"]), call.query(RunFilter).owner()))
+    return render(
+        call, "run.html", run=await one_run(call, int(call["id"]), call.query(RunFilter).owner(call.plant))
+    )

@@ -31,3 +31,10 @@ async def test_a_stuck_actor_is_found_and_freed(plant, plc, console):
     await page.get_by_role("button", name="Resume").click()
     await expect(page.locator("#lead")).to_have_text("running")
     assert plc.writes == [OPENED, CLOSED]
+
+
+async def test_each_group_of_the_tree_stands_above_its_actors(plant, console):
+    await plant.start("tags: [{path: A}]", real_time=True)
+    page = await console.open("/actors")
+    group, actor = [await page.locator(f"#tree .{name}").bounding_box() for name in ("branches", "leaf")]
+    assert actor["y"] >= group["y"] + group["height"]

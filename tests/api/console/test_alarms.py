@@ -28,3 +28,9 @@ async def test_an_alarm_is_built_shows_up_by_itself_and_is_acknowledged(plant, p
         "engineer@example.com: Door was <open>"
     )
     await expect(page.locator("#acknowledge")).to_have_count(0)
+
+    await page.goto("/alarm-journal")
+    await page.get_by_role("searchbox").fill("cold")
+    await expect(page.locator("#list")).to_contain_text("No entry matches")
+    await page.get_by_role("searchbox").fill("HO")
+    await expect(page.locator("#list")).to_contain_text("Door was <open>")

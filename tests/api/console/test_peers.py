@@ -1,5 +1,6 @@
 from playwright.async_api import expect
 
+from support import free_port
 from support.mesh import on, site  # noqa: F401
 from support.workflows import workflow
 
@@ -33,3 +34,9 @@ async def test_an_admin_pairs_follows_a_message_and_unpairs(plant, console, site
     await page.get_by_role("button", name=f"Unpair {NAME}").click()
     await page.get_by_role("dialog").get_by_role("button", name="Unpair").click()
     await expect(page.get_by_role("row", name=NAME)).to_have_count(0)
+
+
+async def test_the_overview_says_when_the_mesh_is_out_of_reach(plant):
+    await plant.start(f'mesh: {{url: "nats://127.0.0.1:{free_port()}"}}', real_time=True)
+    text = await (await (await plant.client()).get("/")).text()
+    assert '<a href="/peers">' in text.partition('id="attention"')[2] and "All is well" not in text

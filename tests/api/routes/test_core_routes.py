@@ -114,3 +114,26 @@ async def test_actors_are_listed_and_can_be_looked_into(plant):
         actor = await plant.api("GET", f"/actors/{path}")
         assert (actor["handled"], len(actor["messages"])) == (actors[path]["handled"] + 1, 1)
     await plant.api("GET", "/actors/tag/Nothing", status=404)
+
+
+async def test_runs_are_asked_for_by_one_owners_id_or_name(plant):
+    await plant.write("Line 1/Speed", 4)
+    [run] = (await plant.api("GET", "/runs?workflow=Watch"))["runs"]
+    assert run["workflow"] == "watch"
+    assert (
+        "either workflow or job"
+        in (await plant.api("GET", "/runs?workflow=watch&job=a", status=400))["error"]
+    )
+    assert "ask /runs" in (await plant.api("GET", "/cron/runs?workflow=watch", status=400))["error"]
+
+
+async def test_a_mistyped_address_is_a_page_for_a_browser_and_json_for_a_program(plant):
+    client, browser = await plant.client(), {"Accept": "text/html"}
+    for path, headers, kind in (
+        ("/nope", browser, "text/html"),
+        ("/nope", {}, "application/json"),
+        ("/api/v1/nope", browser, "application/json"),
+        ("/nope", browser | {"Authorization": ""}, "application/json"),
+    ):
+        response = await client.get(path, headers=headers)
+        assert (response.status, response.content_type) == (404, kind)
