@@ -11,10 +11,12 @@ import json
 import ssl
 from collections.abc import Iterator
 from contextlib import closing
+from functools import cached_property
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
+from zoneinfo import ZoneInfo
 
 from tagwright.api.data_folder import TOKEN_FILE, find_address
 from tagwright.runtime.errors import OutcomeUnknown, Refusal, Unavailable
@@ -62,6 +64,12 @@ class Client:
         self.address = address
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         self._trust = _trusting_only(address.certificate) if address.certificate else None
+
+    @cached_property
+    def zone(self) -> ZoneInfo | None:
+        """The plant's, in which the console and `why` show times too. None is this machine's nameless one."""
+        name = self.get("/appliance")["timeZone"]
+        return None if name == "local" else ZoneInfo(name)
 
     def _connection(self) -> HTTPConnection:
         host = urlsplit(self.address.url).netloc

@@ -96,7 +96,8 @@ class Inspector:
             "senders": _some(senders) | {"complete": self._wiring.is_complete},
             "receivers": _some(receivers),
             "messages": [
-                {"at": rfc3339(at), "tookMs": round(took_s * 1000, 4)} | censor.message(message)
+                {"at": rfc3339(at, self._plant.zone), "tookMs": round(took_s * 1000, 4)}
+                | censor.message(message)
                 for at, message, took_s in tapped
             ],
             "waitingMessages": list(map(censor.message, actor.mailbox.parked()[:MAX_WAITING_SHOWN])),

@@ -1,5 +1,6 @@
 """`tagwright alarms`."""
 
+from datetime import tzinfo
 from itertools import islice
 from typing import Annotated, Any
 
@@ -27,14 +28,14 @@ def _needs_attention(alarm: dict[str, Any]) -> bool:
     return bool(alarm.get("active") or not alarm.get("acknowledged"))
 
 
-def _show(alarms: list[dict[str, Any]]) -> None:
+def _show(alarms: list[dict[str, Any]], zone: tzinfo | None) -> None:
     rows = [
         (
             alarm["id"],
             alarm.get("severity"),
             f"{alarm['path']} {alarm.get('operator', '=')} {alarm.get('threshold', 0)}",
             as_json(alarm.get("value")),
-            local_time(alarm.get("raisedAt")),
+            local_time(alarm.get("raisedAt"), zone),
             _state(alarm),
         )
         for alarm in sorted(alarms, key=_needs_attention, reverse=True)
@@ -49,10 +50,11 @@ Standing = Annotated[bool, typer.Option("--attention", help="Only those that are
 def list_alarms(attention: Standing = False, data: Data = DEFAULT_DATA, json_output: AsJson = False) -> None:
     """List the alarms, with those that need attention first."""
     with connected(data) as client:
+        zone = client.zone
         alarms = [
             each for each in client.each("/alarms", "alarms") if not attention or _needs_attention(each)
         ]
-    print_json({"alarms": alarms}) if json_output else _show(alarms)
+    print_json({"alarms": alarms}) if json_output else _show(alarms, zone)
 
 
 @commands.callback(invoke_without_command=True)
@@ -80,8 +82,9 @@ def ack(
     from tagwright.api.client import in_path
 
     with connected(data) as client:
+        zone = client.zone
         answer = client.send("POST", f"/alarms/{in_path(alarm)}/ack", {"comment": comment})
-    print_json(answer) if json_output else _show([answer])
+    print_json(answer) if json_output else _show([answer], zone)
 
 
 @commands.command()
@@ -93,12 +96,16 @@ def journal(
 ) -> None:
     """List the newest changes of alarms."""
     with connected(data) as client:
+        zone = client.zone
         pages = client.each("/alarm-journal", "entries", alarm=alarm, limit=min(limit, 1000))
         entries = list(islice(pages, limit))
     if json_output:
         return print_json({"entries": entries})
     rows = [
-        (local_time(each["at"]), *(each[name] for name in ("alarm", "change", "value", "by", "comment")))
+        (
+            local_time(each["at"], zone),
+            *(each[name] for name in ("alarm", "change", "value", "by", "comment")),
+        )
         for each in entries
     ]
     print_table(("AT", "ALARM", "CHANGE", "VALUE", "BY", ""), rows, "The journal has no such entries.")

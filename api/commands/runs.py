@@ -1,5 +1,6 @@
 """`tagwright runs`."""
 
+from datetime import tzinfo
 from itertools import islice
 from typing import Annotated, Any
 
@@ -11,11 +12,11 @@ from tagwright.api.terminal import DEFAULT_DATA, Data, connected
 _RUNNERS = ("workflow", "job", "handler", "alarm")
 
 
-def _show(records: list[dict[str, Any]]) -> None:
+def _show(records: list[dict[str, Any]], zone: tzinfo | None) -> None:
     rows = [
         (
             run["id"],
-            local_time(run["startedAt"]),
+            local_time(run["startedAt"], zone),
             next(f"{kind} {run[kind]}" for kind in _RUNNERS if kind in run),
             run["trigger"],
             run["outcome"] + (f" ({run['count']:,} times)" if run.get("count", 1) > 1 else ""),
@@ -44,6 +45,7 @@ def runs(
     ] = None,
     workflow: Annotated[str | None, typer.Option(metavar="ID", help="Only this workflow's.")] = None,
     job: Annotated[str | None, typer.Option(metavar="ID", help="Only this cron job's.")] = None,
+    handler: Annotated[str | None, typer.Option(metavar="ID", help="Only this message handler's.")] = None,
     alarm: Annotated[str | None, typer.Option(metavar="ID", help="Only this alarm's.")] = None,
     outcome: Annotated[
         str | None, typer.Option(help="running, succeeded, failed, skipped or missed.")
@@ -54,14 +56,21 @@ def runs(
 ) -> None:
     """List the newest runs of the running service, or show one."""
     with connected(data) as client:
+        zone = client.zone
         if run_id is None:
-            wanted = {"workflow": workflow, "job": job, "alarm": alarm, "outcome": outcome}
+            wanted = {
+                "workflow": workflow,
+                "job": job,
+                "handler": handler,
+                "alarm": alarm,
+                "outcome": outcome,
+            }
             records = list(islice(client.each("/runs", "runs", **wanted, limit=min(limit, 1000)), limit))
         else:
             records = [client.get(f"/runs/{run_id}")]
     if json_output:
         return print_json({"runs": records} if run_id is None else records[0])
-    _show(records)
+    _show(records, zone)
     if run_id is not None:
         _show_detail(records[0]["detail"])
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from datetime import tzinfo
 from typing import Annotated, Any
 
 import typer
@@ -14,13 +15,13 @@ commands = typer.Typer(help="List, read and write the tags of the running servic
 TagPath = Annotated[str, typer.Argument(help="The tag's path.")]
 
 
-def _show(tags: list[dict[str, Any]]) -> None:
+def _show(tags: list[dict[str, Any]], zone: tzinfo | None) -> None:
     rows = [
         (
             tag["path"],
-            f"{as_json(tag.get('value'))} {tag.get('unit', '')}",
+            "-" if tag.get("value") is None else f"{as_json(tag['value'])} {tag.get('unit', '')}",
             tag.get("quality", "bad"),
-            local_time(tag.get("timestamp")),
+            local_time(tag.get("timestamp"), zone),
             tag.get("reason") or tag.get("problem"),
         )
         for tag in tags
@@ -36,8 +37,9 @@ def list_tags(
 ) -> None:
     """List tags with their values."""
     with connected(data) as client:
+        zone = client.zone
         tags = list(client.each("/tags", "tags", search=search))
-    print_json({"tags": tags}) if json_output else _show(tags)
+    print_json({"tags": tags}) if json_output else _show(tags, zone)
 
 
 @commands.command()
@@ -46,8 +48,9 @@ def read(path: TagPath, data: Data = DEFAULT_DATA, json_output: AsJson = False) 
     from tagwright.api.client import in_path
 
     with connected(data) as client:
+        zone = client.zone
         tag = client.get(f"/tags/{in_path(path)}")
-    print_json(tag) if json_output else _show([tag])
+    print_json(tag) if json_output else _show([tag], zone)
 
 
 # So that -5 is a value and no option.
@@ -64,9 +67,10 @@ def write(
     from tagwright.api.client import in_path
 
     with connected(data) as client:
+        zone = client.zone
         place = f"/tags/{in_path(path)}"
         tag = client.send("PUT", f"{place}/value", {"value": _typed(value, client.get(place))})
-    print_json(tag) if json_output else _show([tag])
+    print_json(tag) if json_output else _show([tag], zone)
 
 
 def _typed(text: str, tag: dict[str, Any]) -> Any:

@@ -33,10 +33,11 @@ def _one(group: str, key: str) -> str:
 def list_users(data: Data = DEFAULT_DATA, json_output: AsJson = False) -> None:
     """List the users."""
     with connected(data) as client:
+        zone = client.zone
         found = list(client.each("/users", "users"))
     if json_output:
         return print_json({"users": found})
-    rows = [(user["email"], user["role"], local_time(user["createdAt"]), user["id"]) for user in found]
+    rows = [(user["email"], user["role"], local_time(user["createdAt"], zone), user["id"]) for user in found]
     print_table(("EMAIL", "ROLE", "CREATED", "ID"), rows, "There are no users yet.")
 
 
@@ -79,10 +80,13 @@ def remove_user(email: Email, data: Data = DEFAULT_DATA) -> None:
 def list_tokens(data: Data = DEFAULT_DATA, json_output: AsJson = False) -> None:
     """List the tokens."""
     with connected(data) as client:
+        zone = client.zone
         found = list(client.each("/tokens", "tokens"))
     if json_output:
         return print_json({"tokens": found})
-    rows = [(each["name"], each["role"], each["createdBy"], local_time(each["expiresAt"])) for each in found]
+    rows = [
+        (each["name"], each["role"], each["createdBy"], local_time(each["expiresAt"], zone)) for each in found
+    ]
     print_table(("NAME", "ROLE", "CREATED BY", "EXPIRES"), rows, "There are no tokens.")
 
 

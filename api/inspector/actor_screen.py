@@ -1,5 +1,6 @@
 """The terminal's screen for one actor: its state, its neighbours and its messages, and acting on it."""
 
+from datetime import datetime
 from typing import Any
 
 from rich.text import Text
@@ -12,7 +13,6 @@ from textual.widgets import Button, DataTable, Footer, Static
 from tagwright.api.client import in_path
 from tagwright.api.inspector import wording
 from tagwright.api.inspector.live import LiveScreen, LiveTable, Problems, Service, style_of, text
-from tagwright.api.printing import local_time
 from tagwright.runtime.errors import Refusal
 
 
@@ -169,7 +169,11 @@ def _labelled(fields: dict[str, str], between: str) -> Text:
 
 
 def _cells(message: dict[str, Any]) -> list[Text]:
-    when = text(local_time(message["at"]).split()[-1]) if "at" in message else text("waiting", "yellow")
+    when = (
+        text(f"{datetime.fromisoformat(message['at']):%H:%M:%S}")
+        if "at" in message
+        else text("waiting", "yellow")
+    )
     took = text(wording.handler_time(message.get("tookMs")), justify="right")
     rest = (message["verb"], message["cause"] or "", wording.brief(message["content"]))
     return [when, took, *map(text, rest)]

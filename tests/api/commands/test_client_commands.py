@@ -1,6 +1,7 @@
 """`tag`, `runs`, `why`, `alarms`, `user` and `token`, against a real service that speaks TLS."""
 
 import json
+import re
 import ssl
 import subprocess
 
@@ -17,6 +18,7 @@ from tagwright.api.tls import OWN_CERTIFICATE, OWN_KEY, Tls
 from tagwright.runtime.errors import Refusal, Unavailable
 
 PLANT = """
+timeZone: Asia/Kathmandu
 tags:
   - {path: Oven.Temp, type: float, initial: 0, min: -50, unit: °C}
   - {path: Oven.Fan, type: bool, initial: false}
@@ -54,6 +56,11 @@ def tagwright(data):
         return json.loads(result.stdout) if "--json" in words else result.output
 
     return invoke
+
+
+def test_times_are_in_the_plants_zone_as_those_of_why_are(tagwright):
+    since = re.search(r"\d{4}-\S+ \S+", tagwright("tag", "read", "Oven.Fan"))[0]
+    assert f"since {since}" in tagwright("why", "Oven.Fan")
 
 
 def test_tags_are_written_as_their_type_needs(tagwright):
