@@ -60,6 +60,8 @@ class Review:
         if not spec.enabled:
             return  # A draft.
         watched = self._note_workflow(owner, spec, parts, place) if section == "workflows" else None
+        if section == "alarms":
+            self._warnings += self._unknown_variables(["alarm"], parts, set_by_steps(parts), place)
         for at, part in parts:
             self._warnings += (place((*at, *key), text) for text, key in of_part(part, self._tags))
             for effect in effects_of(part, at):
@@ -82,11 +84,18 @@ class Review:
                     text = f'the plant files have no workflow or job "{name}"{guess}'
                     self._warnings.append(place(("triggers", index, "of"), text))
         assigned = set_by_steps(parts)
-        for name, given, at in unknown_in(spec, parts, assigned):
-            text = f'no trigger or step gives the variable "{name}"{self._nearest(name, sorted(given))}'
-            self._unless_called.append((spec.id, place(at, text)))  # A caller may give it as a parameter.
+        unknown = self._unknown_variables([trigger.kind for trigger in spec.triggers], parts, assigned, place)
+        self._unless_called += ((spec.id, each) for each in unknown)  # A caller may give it as a parameter.
         paths = {trigger.__dict__.get("path") for trigger in spec.triggers}
         return paths.pop() if len(paths) == 1 and "value" not in assigned else None
+
+    def _unknown_variables(
+        self, kinds: list[str], parts: Parts, assigned: set[str], place: Any
+    ) -> Iterator[Problem]:
+        for name, given, at in unknown_in(kinds, parts, assigned):
+            yield place(
+                at, f'no trigger or step gives the variable "{name}"{self._nearest(name, sorted(given))}'
+            )
 
     def _note_effect(self, owner: str, effect: Effect, place: Problem, watched: str | None) -> None:
         verb, name, doubt = effect.verb, effect.name, None

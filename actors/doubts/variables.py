@@ -1,11 +1,10 @@
-"""Names in a workflow's expressions that none of its triggers or steps gives."""
+"""Names in the expressions of a workflow or an alarm that none of its triggers or steps gives."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tagwright.actors.expressions import variables_needed
 from tagwright.actors.plant.effects import At
-from tagwright.actors.workflow.spec import WorkflowSpec
 
 _SAMPLE = ("value", "previous", "quality", "timestamp", "path", "device", "initial")
 # Any other kind may bring variables of any name.
@@ -13,6 +12,7 @@ GIVEN_BY = {
     "tagValue": _SAMPLE,
     "tagChange": _SAMPLE,
     "tagEdge": _SAMPLE,
+    "alarm": (*_SAMPLE, "alarm", "reminder"),
     "tagStale": ("path", "reason"),
     "machineOnline": ("device", "reason"),
     "machineOffline": ("device", "reason"),
@@ -39,11 +39,11 @@ def set_by_steps(parts: Parts) -> set[str]:
     return names
 
 
-def unknown_in(spec: WorkflowSpec, parts: Parts, assigned: set[str]) -> Iterator[tuple[str, set[str], At]]:
-    """Each with the names that there are, and its place."""
-    if any(trigger.kind not in GIVEN_BY for trigger in spec.triggers):
+def unknown_in(kinds: Sequence[str], parts: Parts, assigned: set[str]) -> Iterator[tuple[str, set[str], At]]:
+    """For triggers of these kinds. Each with the names that there are, and its place."""
+    if any(kind not in GIVEN_BY for kind in kinds):
         return
-    given = assigned.union(*(GIVEN_BY[trigger.kind] for trigger in spec.triggers))
+    given = assigned.union(*(GIVEN_BY[kind] for kind in kinds))
     for at, part in parts[1:]:
         for field, value in part.__dict__.items():
             if value and field not in _NO_EXPRESSIONS:

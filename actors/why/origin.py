@@ -36,12 +36,14 @@ async def explain_tag(plant: Plant, path: str, entry: Entry) -> dict[str, Any]:
         broken = Finding("broken", sentence(f"It no longer fits the plant: {entry.problem}"), "bad")
         return {"findings": [broken.shown()], "cause": []}
     tag = plant.tag(path)
-    value, quality, timestamp, cause, _ = tag.sample
+    value, quality, timestamp, cause, reason = tag.sample
     findings, state = list(of_bad_quality(tag)), tag.describe()
     if quality != "bad":
-        doubt = ", of uncertain quality" if quality == "uncertain" else ""
+        doubt = ", of uncertain quality," if quality == "uncertain" else ""
         text = f"It has been {value_of(tag)}{doubt} since {at(plant, timestamp).removeprefix('at ')}."
         findings.append(Finding("value", text, "good"))
+        if doubt and reason:
+            findings.append(Finding("uncertain", sentence(f"It is uncertain: {reason}"), "warn"))
         findings += (
             [_of_total(tag.spec)] if tag.spec.totalled else [each async for each in _of_cause(plant, cause)]
         )

@@ -186,7 +186,8 @@ def test_a_long_loop_and_many_warnings_stay_short(doubts):
 
 
 def test_the_variables_that_are_taken_for_given_are_those_in_the_manual():
-    manual = (Path(__file__).parents[3] / "docs/triggers.md").read_text()
+    docs = Path(__file__).parents[3] / "docs"
+    manual = (docs / "triggers.md").read_text() + (docs / "alarms.md").read_text()
     assert [name for names in GIVEN_BY.values() for name in names if f"`{name}`" not in manual] == []
 
 
@@ -263,3 +264,9 @@ def test_a_job_is_told_that_its_value_takes_no_expression(doubts, value):
     job = f"jobs: [{{name: J, schedule: '@daily', action: {{kind: write, path: Lot, value: '{value}'}}}}]\n"
     (doubt,) = doubts(more=job)
     assert "a job writes its value as it is typed" in doubt
+
+
+def test_an_alarms_steps_are_searched_for_unknown_variables(doubts):
+    steps = log("{{ alarm.name }} {{ reminder }} {{ value }} {{ vaule }}")
+    [doubt] = doubts(more=f"alarms: [{{name: a, path: In, threshold: 1, onRaise: [{steps}]}}]")
+    assert doubt.startswith("alarms[0].onRaise[0].message") and '"vaule" (did you mean "value"?)' in doubt

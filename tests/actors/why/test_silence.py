@@ -373,3 +373,9 @@ async def test_the_routes(plant):
         assert answer["id"] == key and answer["sentences"]
     assert (await plant.api("GET", "/tags/a/why"))["path"] == "a/why"
     await plant.api("GET", "/workflows/nope/why", status=404)
+
+
+async def test_an_uncertain_value_comes_with_its_reason(plant):
+    await plant.start("tags: [{path: Total, counter: {path: Level}}, {path: Level}]")
+    await plant.write("Level", 1, "none")
+    assert "It is uncertain: Level is bad or no number" in str(await plant.appliance.why("Total"))
