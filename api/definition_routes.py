@@ -55,17 +55,17 @@ def add_definition_routes(
     async def list_all(call: Call) -> Any:
         definitions, page = call.appliance.definitions, call.query(SearchedPage)
         keys = page.matches(definitions.entries[section], by_name=key_field == "id")
-        return page.of(section, keys, partial(definitions.view, section))
+        return page.of(section, keys, partial(call.view, section))
 
     @routes.add("POST", path, editor, status=201, summary=f"Create a {noun}", body=model, answer=Definition)
     async def create(call: Call) -> Any:
         definitions, data = call.appliance.definitions, await call.json()
         check_role(call, data)
-        return definitions.view(section, await definitions.create(section, data, call.cause))
+        return call.view(section, await definitions.create(section, data, call.cause))
 
     @routes.add("GET", one, "viewer", summary=f"Read a {noun}, and how it is doing", answer=Definition)
     async def read(call: Call) -> Any:
-        return call.appliance.definitions.view(section, call["key"])
+        return call.view(section, call["key"])
 
     @routes.add("PUT", one, editor, summary=f"Replace a {noun}", body=model, answer=Definition)
     async def replace(call: Call) -> Any:

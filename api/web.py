@@ -168,6 +168,10 @@ class Call:
     async def body(self, model: type[M]) -> M:
         return self.parse(model, await self.json())
 
+    def view(self, section: str, key: str) -> dict[str, Any]:
+        """A definition and how it is doing, as the caller may see it."""
+        return self.caller.shown(section, self.appliance.definitions.view(section, key))
+
     def definition(self, section: str, data: Any) -> Any:
         """The model of a definition that fits the plant, and that the caller may save or try."""
         spec = self.appliance.definitions.check(section, data).spec

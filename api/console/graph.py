@@ -186,6 +186,8 @@ def _facts(spec: Model) -> list[str]:
     for key, item in given.items():
         if key in ("values", "variables"):
             facts += [f"{name} ← {_bare(each)}" for name, each in item.items()]
+        elif key == "headers":  # Their values may be tokens.
+            facts.append(f"headers {_bare(', '.join(item))}")
         elif key.lower().endswith("ms") and isinstance(item, int):
             facts.append(f"{key[:-2]} {duration(item)}".strip())
         else:

@@ -67,8 +67,8 @@ def as_given(call: Call, section: str, key: str) -> dict[str, Any]:
     """A definition without the defaults that its author left out, and without how it is doing."""
     definitions = call.appliance.definitions
     if (spec := definitions.entry(section, key).spec) is not None:
-        return as_typed(spec, "json")
-    stored = definitions.view(section, key)
+        return call.caller.shown(section, as_typed(spec, "json"))
+    stored = call.view(section, key)
     return {name: thaw(given) for name, given in stored.items() if name not in ("source", "problem")}
 
 

@@ -47,7 +47,7 @@ class JournalPage(Answer):
 async def ack(call: Call) -> Any:
     key = find_alarm(call.plant, call["key"]).key
     await acknowledge(call.plant, key, call.cause, (await call.body(Acknowledgement)).comment or None)
-    return call.appliance.definitions.view("alarms", key)
+    return call.view("alarms", key)
 
 
 @routes.add("GET", "/alarm-journal", "viewer", answer=JournalPage, summary="Read the journal of alarms")

@@ -31,7 +31,7 @@ async def write(call: Call) -> Any:
         plant.store.check_healthy()
     if (waiting := plant.write(path, body.value, call.cause)) is not None:
         await waiting
-    written = call.appliance.definitions.view("tags", path)
+    written = call.view("tags", path)
     await plant.dispatcher.pace()
     if in_memory:
         try:

@@ -67,5 +67,5 @@ def add_why_route(routes: Routes, one: str, section: str) -> None:
         definitions, key = call.appliance.definitions, call["key"]
         # A tag's path may itself end so.
         if f"{key}/why" in definitions.entries[section] and key not in definitions.entries[section]:
-            return definitions.view(section, f"{key}/why")
+            return call.view(section, f"{key}/why")
         return await why(call, section)

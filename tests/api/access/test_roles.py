@@ -152,3 +152,18 @@ async def test_giving_up_finally_steps_takes_an_engineer(plant, visitors):
         visitor = await visitors.with_token(role)
         await visitor.api("POST", "/runs/999/cancel", {"abandonFinally": True}, status=status)
         await visitor.api("POST", "/runs/999/cancel", status=404)
+
+
+async def test_a_token_typed_into_a_header_is_shown_only_to_those_who_may_edit_it(plant, visitors):
+    await plant.start("tags: [{path: Level, type: int}]")
+    steps = [
+        {"kind": "if", "condition": True, "then": [CALL | {"headers": {"Authorization": "Bearer hush"}}]}
+    ]
+    engineer, operator = await visitors.with_token("engineer"), await visitors.with_token("operator")
+    assert "hush" in str(await engineer.api("POST", "/workflows", PLAIN | {"steps": steps}))
+    await engineer.api("POST", "/alarms", {"name": "High", "path": "Level", "threshold": 1, "onRaise": steps})
+    assert "hush" not in str(await operator.api("POST", "/alarms/high/ack"))
+    for prefix in ("/api/v1", ""):
+        for path in ("/workflows", "/workflows/report", "/alarms", "/alarms/high"):
+            response = await operator.request("GET", prefix + path)
+            assert response.ok and "hush" not in await response.text()
