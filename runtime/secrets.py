@@ -11,6 +11,7 @@ from tagwright.runtime.errors import Refusal
 from tagwright.runtime.model import Model
 
 STARS = "*" * 10
+STARS_REFUSED = "these stars only stand for a password: type it again, or write {secret: NAME}"
 
 
 class SecretName(Model):
@@ -19,7 +20,7 @@ class SecretName(Model):
 
 def _one_error(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
     if value == STARS:
-        raise ValueError("these stars only stand for a password: type it again, or write {secret: NAME}")
+        raise ValueError(STARS_REFUSED)
     try:
         return validate(value)
     except ValueError:

@@ -2,10 +2,12 @@
 
 import asyncio
 import re
+from itertools import count
 from typing import Any
 
 from pydantic import SecretStr
 
+from tagwright.actors.credentials import PORTABLE
 from tagwright.actors.mesh.actor import Mesh
 from tagwright.actors.plant.assembly import Entries, as_given
 from tagwright.actors.plant.definitions import Definitions
@@ -27,17 +29,18 @@ def _with_all_peers(plant: Plant) -> Settings:
 
 
 def _document(settings: Settings, entries: Entries) -> dict[str, Any]:
-    document = _portable(as_given(settings), "")
+    names: set[str] = set()
+    document = _portable(as_given(settings), "", names)
     for name, of_section in entries.items():
         # A stored definition that no longer fits the plant would make the whole file invalid.
         if specs := [(key, entry.spec) for key, entry in of_section.items() if entry.spec is not None]:
-            document[name] = [_portable(as_typed(spec), key) for key, spec in specs]
+            document[name] = [_portable(as_typed(spec, context=PORTABLE), key, names) for key, spec in specs]
     return dict(document)
 
 
-def as_typed(spec: Any, mode: str = "python") -> dict[str, Any]:
+def as_typed(spec: Any, mode: str = "python", context: str | None = None) -> dict[str, Any]:
     """Without what checking has filled in, and with what names it first."""
-    given: dict[str, Any] = spec.model_dump(mode=mode, exclude_unset=True)
+    given: dict[str, Any] = spec.model_dump(mode=mode, exclude_unset=True, context=context)
     if "id" in given and given["id"] == id_from(given["name"]):
         del given["id"]
     if "path" in given and not given.get("device"):
@@ -48,12 +51,15 @@ def as_typed(spec: Any, mode: str = "python") -> dict[str, Any]:
     return {key: given[key] for key in ("name", "path") if key in given} | given
 
 
-def _portable(value: Any, place: str) -> Any:
-    """JSON data. A password that was typed into a definition becomes the name of a secret."""
+def _portable(value: Any, place: str, names: set[str]) -> Any:
+    """JSON data. A password that was typed into a definition becomes a secret, with a name of its own."""
     if isinstance(value, SecretStr):
-        return {"secret": re.sub(r"[^A-Z0-9]+", "_", place.upper()).strip("_")[-100:]}
+        stem = re.sub(r"[^A-Z0-9]+", "_", place.upper()).strip("_")[-90:]
+        numbered = (f"{stem}_{number}" if number > 1 else stem for number in count(1))
+        names.add(name := next(each for each in numbered if each not in names))
+        return {"secret": name}
     if isinstance(value, dict):
-        return {key: _portable(item, f"{place}_{key}") for key, item in value.items()}
+        return {key: _portable(item, f"{place}_{key}", names) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_portable(item, place) for item in value]
+        return [_portable(item, place, names) for item in value]
     return value

@@ -110,4 +110,7 @@ def _differences(old: Any, new: Any) -> tuple[str, ...]:
 
 
 def _follows_plant_zone(spec: Any) -> bool:
-    return any(getattr(part, "time_zone", "") is None for part in (spec, *getattr(spec, "triggers", ())))
+    parts = (
+        part for part in (spec, *getattr(spec, "triggers", ())) if getattr(part, "type", "") != "interval"
+    )
+    return any(getattr(part, "time_zone", "") is None for part in parts)

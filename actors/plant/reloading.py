@@ -79,7 +79,8 @@ async def _carry_out(plan: Plan, plant: Plant, definitions: Definitions) -> None
 
 
 def _note(plan: Plan, plant: Plant, source: Path, cause: Cause) -> None:
-    log.info("Reloaded %s: %d changed, %d unchanged", source, len(plan.changes), plan.unchanged)
+    changed = len(plan.changes) + bool(plan.changed_settings)
+    log.info("Reloaded %s: %d changed, %d unchanged", source, changed, plan.unchanged)
     plant.audit.note(cause, "plant.reload", str(source), settings=plan.changed_settings)
     for action, section, key, _, _ in plan.changes:
         verb = {"add": "create", "change": "change", "remove": "delete"}[action]

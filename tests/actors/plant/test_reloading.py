@@ -6,6 +6,7 @@ import pytest
 
 from support.service import COMMAND, Service
 from tagwright.actors import Invalid, Refusal
+from tagwright.actors.mesh.keys import key_text
 from tagwright.actors.plant.loader import load_plant
 from tagwright.actors.plant.yaml_text import as_yaml
 
@@ -204,3 +205,36 @@ async def test_the_commands(tmp_path):
         output, code = await command("reload")
         assert code == 2 and f"{file}:1: tags[0].pth: there is no such key" in output
         assert await command("export") == ("tags:\n- {path: A, unit: bar}\n- {path: B}\n", 0)
+
+
+MAILING = "smtp: {host: 127.0.0.1, port: 1, from: a@example.com}\n"
+
+
+async def test_a_stored_email_step_keeps_its_mail_server(plant):
+    await plant.start(MAILING + PLANT)
+    step = {"kind": "email", "to": "b@example.com", "subject": "Hello"}
+    await plant.api("POST", "/workflows", {"name": "Mail", "triggers": [{"kind": "manual"}], "steps": [step]})
+    with pytest.raises(Invalid, match=r'"mail", made through the API, would break.*no mail server'):
+        await reload(plant, PLANT)
+
+
+async def test_another_zone_leaves_an_interval_alone(plant):
+    text = """\
+        timeZone: UTC
+        workflows:
+          - {name: Often, triggers: [{kind: schedule, intervalMs: 10000}], steps: [{kind: stop}]}
+          - {name: Daily, triggers: [{kind: schedule, type: timeOfDay, time: "17:01"}], steps: [{kind: stop}]}
+        """
+    await plant.start(text)
+    await plant.advance(5)
+    changes = await reload(plant, text.replace("UTC", "Asia/Tokyo"))
+    assert changes[1:] == [("change", "workflow", "daily", "timeZone")]
+    await plant.advance(56)
+    assert [len(await plant.runs(name)) for name in ("often", "daily")] == [6, 1]
+
+
+async def test_a_peer_that_only_moved_has_its_new_line(plant):
+    text = f"mesh:\n  url: nats://127.0.0.1:1\n  peers: [{{name: B, key: {key_text(bytes(range(32)))}}}]\n"
+    await plant.start(text)
+    assert await reload(plant, f"# One line more.\n{text}") == []
+    assert (await plant.api("GET", "/peers"))["peers"][0]["source"].endswith("plant.yaml:4")
