@@ -11,7 +11,6 @@ from tagwright.runtime.errors import Refusal
 from tagwright.runtime.model import Model
 
 STARS = "*" * 10
-STARS_REFUSED = "these stars only stand for a password: type it again, or write {secret: NAME}"
 
 
 class SecretName(Model):
@@ -20,7 +19,7 @@ class SecretName(Model):
 
 def _one_error(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
     if value == STARS:
-        raise ValueError(STARS_REFUSED)
+        raise ValueError("these stars only stand for a password: type it again, or write {secret: NAME}")
     try:
         return validate(value)
     except ValueError:
@@ -48,10 +47,13 @@ def reveal(secret: SecretName | SecretStr, data_folder: Path) -> str:
         return os.environ[variable]
     try:
         return file.read_text(encoding="utf-8-sig").rstrip("\r\n")
-    except (OSError, UnicodeDecodeError):
-        raise Refusal(
-            f"the secret {secret.secret} is missing: set the variable {variable} or save it in {file}"
-        ) from None
+    except FileNotFoundError:
+        trouble = f"is missing: set the variable {variable} or save it in {file}"
+    except OSError as error:
+        trouble = f"cannot be read by the service's user: {file}: {error.strerror}"
+    except UnicodeDecodeError:
+        trouble = f"cannot be read: save {file} as UTF-8"
+    raise Refusal(f"the secret {secret.secret} {trouble}")
 
 
 def all_secrets(data_folder: Path) -> set[str]:

@@ -4,7 +4,6 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
-from tagwright.actors.credentials import EXACT
 from tagwright.actors.edge import Edge
 from tagwright.actors.plant.known import Named
 from tagwright.actors.steps.step import OnError, Steps
@@ -23,5 +22,4 @@ class AlarmSpec(Edge, Named):
 
     def differs_from(self, other: "AlarmSpec", *fields: str) -> bool:
         # As JSON, because to Python a write of 1 and a write of true are equal.
-        mine, theirs = (each.model_dump_json(include=set(fields), context=EXACT) for each in (self, other))
-        return mine != theirs
+        return self.model_dump_json(include=set(fields)) != other.model_dump_json(include=set(fields))

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tagwright.actors.causes import Cause
-from tagwright.actors.credentials import starred
 from tagwright.actors.plant.assembly import (
     Assembly,
     Stored,
@@ -174,10 +173,4 @@ class Definitions:
 
 def _without_secrets(data: Any) -> dict[str, Any]:
     """With no model to say which fields are secret, a device's definition is shown by name only."""
-    return {key: data[key] for key in ("name", "kind")} if "kind" in data else _starred_inside(data)
-
-
-def _starred_inside(data: Any) -> Any:
-    if isinstance(data, dict):
-        return starred({key: _starred_inside(value) for key, value in data.items()})
-    return [*map(_starred_inside, data)] if isinstance(data, list | tuple) else data
+    return {key: data[key] for key in ("name", "kind")} if "kind" in data else dict(data)

@@ -7,7 +7,8 @@ from typing import Any
 
 from pydantic import SecretStr
 
-from tagwright.actors.credentials import PORTABLE
+from tagwright.actors.credentials import without_tokens
+from tagwright.actors.expressions import is_template
 from tagwright.actors.mesh.actor import Mesh
 from tagwright.actors.plant.assembly import Entries, as_given
 from tagwright.actors.plant.definitions import Definitions
@@ -34,13 +35,15 @@ def _document(settings: Settings, entries: Entries) -> dict[str, Any]:
     for name, of_section in entries.items():
         # A stored definition that no longer fits the plant would make the whole file invalid.
         if specs := [(key, entry.spec) for key, entry in of_section.items() if entry.spec is not None]:
-            document[name] = [_portable(as_typed(spec, context=PORTABLE), key, names) for key, spec in specs]
+            document[name] = [
+                _portable(without_tokens(as_typed(spec), _as_secret), key, names) for key, spec in specs
+            ]
     return dict(document)
 
 
-def as_typed(spec: Any, mode: str = "python", context: str | None = None) -> dict[str, Any]:
+def as_typed(spec: Any, mode: str = "python") -> dict[str, Any]:
     """Without what checking has filled in, and with what names it first."""
-    given: dict[str, Any] = spec.model_dump(mode=mode, exclude_unset=True, context=context)
+    given: dict[str, Any] = spec.model_dump(mode=mode, exclude_unset=True)
     if "id" in given and given["id"] == id_from(given["name"]):
         del given["id"]
     if "path" in given and not given.get("device"):
@@ -49,6 +52,10 @@ def as_typed(spec: Any, mode: str = "python", context: str | None = None) -> dic
         if trigger.get("label") == trigger["kind"]:
             del trigger["label"]
     return {key: given[key] for key in ("name", "path") if key in given} | given
+
+
+def _as_secret(header: str) -> str | SecretStr:
+    return header if is_template(header) else SecretStr(header)
 
 
 def _portable(value: Any, place: str, names: set[str]) -> Any:

@@ -8,7 +8,6 @@ from urllib.parse import quote
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
-from tagwright.actors.credentials import WithCredentials
 from tagwright.actors.expressions import Evaluate, compile_text, compile_value, is_lone_expression
 from tagwright.actors.outbox.http import content_of, destination_of, title_of
 from tagwright.actors.outbox.outbox import Outbox
@@ -48,7 +47,7 @@ def _in_json(value: str) -> str:
     return json.dumps(value, ensure_ascii=False)[1:-1]
 
 
-class HttpSpec(WaitingStepSpec, WithCredentials):
+class HttpSpec(WaitingStepSpec):
     kind: Literal["http"]
     url: Text
     method: Method | None = None

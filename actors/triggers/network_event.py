@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field, ValidationInfo, field_validator
 
 from tagwright.actors.causes import root
-from tagwright.actors.credentials import WithCredentials
 from tagwright.actors.plant.known import known
 from tagwright.actors.steps.step import Steps
 from tagwright.actors.triggers.trigger import Trigger, TriggerSpec, supply
@@ -27,7 +26,7 @@ def _variables(connected: bool) -> dict[str, Any]:
     return {"connected": connected, "state": "connected" if connected else "disconnected"}
 
 
-class NetworkEventSpec(TriggerSpec, WithCredentials):
+class NetworkEventSpec(TriggerSpec):
     kind: Literal["networkEvent"]
     url: str = Field("", validate_default=True)
     interval_ms: Period = 60_000

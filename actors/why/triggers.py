@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from tagwright.actors.condition import as_number
-from tagwright.actors.credentials import starred
 from tagwright.actors.cron.words import in_words
 from tagwright.actors.inspector.diagnoses import counted
 from tagwright.actors.inspector.wiring import Wiring
@@ -45,7 +44,7 @@ _RULES = {
 def rule_of(spec: Any) -> str:
     if spec.kind != "schedule":
         held = f" and stays so for {spec.for_ms:,} ms" if spec.kind == "tagEdge" and spec.for_ms else ""
-        return _RULES.get(spec.kind, "on its events").format_map(starred(spec.__dict__)) + held
+        return _RULES.get(spec.kind, "on its events").format_map(spec.__dict__) + held
     if spec.type == "interval":
         return f"every {spec.interval_ms:,} ms"
     words = in_words(spec.schedule())

@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from tagwright.actors.credentials import EXACT
 from tagwright.actors.failure_tag import FailureTagPath
 from tagwright.actors.plant.known import Named, known
 from tagwright.actors.steps.step import OnError, Steps
@@ -23,8 +22,7 @@ class WorkflowSpec(Named):
 
     def has_same_work_as(self, other: "WorkflowSpec") -> bool:
         # As JSON, because to Python a write of 1 and a write of true are equal.
-        mine, theirs = (each.model_dump_json(exclude={"enabled"}, context=EXACT) for each in (self, other))
-        return mine == theirs
+        return self.model_dump_json(exclude={"enabled"}) == other.model_dump_json(exclude={"enabled"})
 
     @field_validator("triggers", mode="before")
     @classmethod

@@ -1,10 +1,10 @@
 """The roles, and the definitions that only an admin may touch."""
 
-import re
 from typing import Any, Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, SecretStr
 
+from tagwright.actors.credentials import without_tokens
 from tagwright.actors.tag_spec import TagSpec
 from tagwright.runtime.errors import Refusal
 from tagwright.runtime.secrets import STARS, SecretName
@@ -12,7 +12,6 @@ from tagwright.runtime.secrets import STARS, SecretName
 UserRole = Literal["viewer", "operator", "engineer", "admin"]
 Role = Literal["anyone", UserRole]
 RANKS: dict[str, int] = {role: rank for rank, role in enumerate(get_args(Role))}
-_TOKEN_HEADER = re.compile(r"auth|key|token|secret|passw|cookie|credential|signature", re.I)
 
 
 class NotSignedIn(Refusal):
@@ -50,7 +49,7 @@ class Caller(NamedTuple):
     def shown(self, section: str, definition: dict[str, Any]) -> dict[str, Any]:
         """An engineer may not name a secret, and so types a token into a header. Only editors see it."""
         if section in ("workflows", "alarms") and not self.may("engineer"):
-            return dict(_without_tokens(definition))
+            return dict(without_tokens(definition, lambda _: STARS))
         return definition
 
 
@@ -65,14 +64,3 @@ def _holds_secret(part: Any) -> bool:
     if isinstance(part, dict):
         return any(map(_holds_secret, part.values()))
     return isinstance(part, list | tuple) and any(map(_holds_secret, part))
-
-
-def _without_tokens(part: Any) -> Any:
-    if isinstance(part, list | tuple):
-        return [_without_tokens(each) for each in part]
-    if not isinstance(part, dict):
-        return part
-    if part.get("kind") == "http" and isinstance(headers := part.get("headers"), dict):
-        typed = (name for name in headers if isinstance(headers[name], str) and _TOKEN_HEADER.search(name))
-        return {**part, "headers": {**headers, **dict.fromkeys(typed, STARS)}}
-    return {key: _without_tokens(value) for key, value in part.items()}
