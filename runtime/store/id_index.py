@@ -28,12 +28,19 @@ class _Head(msgspec.Struct, array_like=True, gc=False):
 
     owner: msgspec.Raw
     id: int
-    time: msgspec.Raw
+    time: float
     flag: int
 
 
 _decode_heads = msgspec.msgpack.Decoder(list[_Head]).decode
+_split = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 _ARRAY_32 = b"\xdd"
+
+
+def with_heads(data: bytes, count: int) -> list[tuple[_Head, msgspec.Raw]]:
+    """The records that were packed one after another, each still packed."""
+    listed = _ARRAY_32 + count.to_bytes(4) + data
+    return list(zip(_decode_heads(listed), _split(listed), strict=True)) if data else []
 
 
 class IdIndex:

@@ -11,16 +11,17 @@ from typing import Any
 import zstandard
 
 from tagwright.runtime.dispatcher import SLICE_S
-from tagwright.runtime.messages import unpack_all
+from tagwright.runtime.messages import unpack
 from tagwright.runtime.store.database import Database
-from tagwright.runtime.store.history import FLAG, ID, TIME, History, Record
-from tagwright.runtime.store.id_index import IdIndex
+from tagwright.runtime.store.history import History, Record
+from tagwright.runtime.store.id_index import IdIndex, with_heads
 from tagwright.runtime.store.segments import Retention, Segment, Shelf, class_of, newest_first, records_in
 
 ANY_FLAG = 0xFF
 NO_BOUND = 1 << 63
 
 Ranks = list[tuple[int, str]]
+Packed = tuple[int, bytes]  # A record with its id. Most are only looked at, and never unpacked.
 
 
 class Search:
@@ -60,7 +61,7 @@ class Search:
         """Up to `limit` records whose id lies between the bounds and whose flag is one of `flags`."""
         self._history.seal()
         before = NO_BOUND if before is None else before
-        found: list[tuple[int, Record]] = []
+        found: list[Packed] = []
 
         # Owners are read in the order of the highest id that each has to offer, so few are read at all.
         # Those for whom only a bound is known move to the queue, through the index, when their turn comes.
@@ -73,11 +74,11 @@ class Search:
                 if (highest := self._index.highest(owner, after, before, flags)) > after:
                     heapq.heappush(queue, (-highest, owner))
             elif best > after:
-                for record in self._matches(heapq.heappop(queue)[1], limit, after, before, flags):
-                    (heapq.heappush if len(found) < limit else heapq.heappushpop)(found, (record[ID], record))
+                for match in self._matches(heapq.heappop(queue)[1], limit, after, before, flags):
+                    (heapq.heappush if len(found) < limit else heapq.heappushpop)(found, match)
                 after = found[0][0] if len(found) == limit else after
             else:
-                return [record for _, record in sorted(found, reverse=True)]
+                return [unpack(packed) for _, packed in sorted(found, reverse=True)]
             if perf_counter() > slice_ends:
                 await asyncio.sleep(0)
                 slice_ends = perf_counter() + SLICE_S
@@ -104,33 +105,36 @@ class Search:
         unsure.sort(key=itemgetter(0))
         return queue, unsure
 
-    def _matches(self, owner: str, limit: int, after: int, before: int, flags: int) -> list[Record]:
+    def _matches(self, owner: str, limit: int, after: int, before: int, flags: int) -> list[Packed]:
         # Segments are trimmed whole, so what retention hides is cut off here.
         retention = self._retention[class_of(owner)]
         room, oldest = retention.max_records, self._now() - retention.max_age_s
-        found: list[Record] = []
+        found: list[Packed] = []
         with self._database.reading() as txn:
             for segment, read in self._parts(txn.cursor(self._database.segments), owner):
                 if segment.flags & flags and segment.first_id < before and segment.last_id > after:
                     found += [
-                        record
-                        for record in unpack_all(read())[-room:]
-                        if after < record[ID] < before and record[FLAG] & flags and record[TIME] >= oldest
+                        (head.id, bytes(packed))
+                        for head, packed in with_heads(read(), segment.records)[-room:]
+                        if after < head.id < before and head.flag & flags and head.time >= oldest
                     ]
                     if len(found) >= limit:
-                        found.sort(key=itemgetter(ID))
+                        found.sort()
                         del found[:-limit]
-                        after = found[0][ID]
+                        after = found[0][0]
                 room -= segment.records
                 if room <= 0 or (segment.block and segment.last_id <= after):
                     break
         return found
 
     def _parts(self, cursor: Any, owner: str) -> Iterator[tuple[Segment, Callable[[], bytes]]]:
-        newest = next(newest_first(cursor, owner), None)
         for page in reversed(self._history.pages.get(owner, ())):
             # The writer may have committed a page that the loop has not yet let go of.
-            if page.handed_in is None or newest is None or page.handed_in > newest.block:
+            if (
+                page.handed_in is None
+                or (newest := next(newest_first(cursor, owner), None)) is None
+                or page.handed_in > newest.block
+            ):
                 yield page.segment(), page.data
         for segment in newest_first(cursor, owner):
             yield segment, partial(self._read, cursor, owner, segment)

@@ -3,16 +3,14 @@ import random
 import pytest
 
 from tagwright.runtime.store import id_index
-from tagwright.runtime.store import search as search_module
 
 
 @pytest.mark.parametrize("room", [id_index.MAX_BYTES, 5000])
 async def test_once_the_past_was_searched_only_the_owners_of_what_is_wanted_are_read(rig, monkeypatch, room):
     search, chance, records, unpacked = rig.open().search, random.Random(1), [], []
     monkeypatch.setattr(id_index, "MAX_BYTES", room)
-    for module, name in ((id_index, "_decode_heads"), (search_module, "unpack_all")):
-        real = getattr(module, name)
-        monkeypatch.setattr(module, name, lambda data, real=real: unpacked.append(data) or real(data))
+    decode = id_index._decode_heads
+    monkeypatch.setattr(id_index, "_decode_heads", lambda data: unpacked.append(data) or decode(data))
     for _ in range(3):
         await rig.checkpoint()
         records += [rig.add(f"a/{chance.randrange(40)}", flag=chance.choice([1, 1, 2])) for _ in range(1500)]
