@@ -11,7 +11,6 @@ function variable(node) {
   return [
     element("span", { class: "chip" }, `${node.dataType ?? "unknown"}${node.array ? "[]" : ""}`),
     node.writable && element("span", { class: "chip" }, "writable"),
-    element("code", { class: "muted" }, node.address),
     element("a", { href: `/new/tags?${query}`, "aria-label": `Add ${node.name} as a tag` }, "Add as a tag"),
   ];
 }
@@ -20,8 +19,9 @@ function branch(node) {
   const inside = element("div");
   const ontoggle = ({ target }) => target.open && list(inside, node.address);
   const facts = node.kind === "variable" && element("span", { class: "leaf row" }, variable(node));
+  const summary = element("summary", {}, node.name, facts && element("code", { class: "muted" }, node.address));
   // A variable can have variables of its own, as a structure does.
-  return element("li", {}, element("details", { ontoggle }, element("summary", {}, node.name), inside), facts);
+  return element("li", {}, element("details", { ontoggle }, summary, inside), facts);
 }
 
 async function list(place, address = "") {
