@@ -67,6 +67,19 @@ class Review:
             for effect in effects_of(part, at):
                 self._note_effect(owner, effect, self._effect_place(part, effect, place), watched)
 
+    def note_refused(self, section: str, data: Any, prefix: str) -> None:
+        """A definition with errors has no model, and those of its scripts are to be reported with them."""
+        found: list[tuple[At, Any]] = [((), data)] if section in RUNNER_SECTIONS else []
+        for at, node in found:
+            if isinstance(node, dict):
+                is_script = node.get("kind") == "script" or (section, at) == ("handlers", ())
+                if is_script and isinstance(source := node.get("script"), str):
+                    place = _place(data, prefix, (*at, "script"))
+                    self._scripts.setdefault(str(source), []).append((place, False))
+                found += [((*at, key), node[key]) for key in node]
+            elif isinstance(node, list):
+                found += [((*at, index), item) for index, item in enumerate(node)]
+
     def _note_workflow(self, owner: str, spec: WorkflowSpec, parts: Parts, place: Any) -> str | None:
         """Gives the tag that `value` comes from, if that is certain."""
         self._loops.add_workflow(owner, spec)

@@ -166,4 +166,5 @@ def _check_sections(documents: list[Fields], plant: LoadedPlant, problems: list[
                 review.note(name, entry.spec, data, prefix)
             except Invalid as error:
                 problems += instances.in_instance(error.problems, data.origin.instance)
+                review.note_refused(name, data, prefix)
     return review

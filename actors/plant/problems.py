@@ -155,7 +155,8 @@ def _sentence(detail: ErrorDetails, parent: Any) -> str:
     if kind.endswith(("_type", "_parsing", "_from_float", "_number")) and (
         expected := _EXPECTED.get(kind.partition("_")[0])
     ):
-        return f"must be {expected}, not {_described(given)}"
+        may_be_secret = isinstance(given, str) and {"auth", "headers"} & set(detail["loc"][-1:])
+        return f"must be {expected}, not {'text' if may_be_secret else _described(given)}"
     message = detail["msg"].removeprefix("Input ").replace("should", "must").replace(" after validation", "")
     return message[0].lower() + message[1:]
 

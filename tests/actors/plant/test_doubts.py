@@ -270,3 +270,18 @@ def test_an_alarms_steps_are_searched_for_unknown_variables(doubts):
     steps = log("{{ alarm.name }} {{ reminder }} {{ value }} {{ vaule }}")
     [doubt] = doubts(more=f"alarms: [{{name: a, path: In, threshold: 1, onRaise: [{steps}]}}]")
     assert doubt.startswith("alarms[0].onRaise[0].message") and '"vaule" (did you mean "value"?)' in doubt
+
+
+def test_a_scripts_syntax_is_reported_with_the_other_errors_of_its_definition(doubts):
+    handler = "{name: h, mesage: m, script: 'return )'}"
+    with pytest.raises(Invalid) as refusal:
+        doubts(workflow(write("Nope", 1), script("if (x {")), handlers=handler)
+    fields = [each.field for each in refusal.value.problems if "SyntaxError" in each.message]
+    assert fields == ["workflows[0].steps[1].script", "handlers[0].script"]
+
+
+def test_a_login_that_is_typed_as_one_text_is_not_repeated(doubts):
+    step = "{kind: http, url: 'http://127.0.0.1', headers: 'Authorization: hush'}"
+    with pytest.raises(Invalid) as refusal:
+        doubts(workflow(step), more="smtp: {host: 127.0.0.1, from: a@example.com, auth: 'ada:hush'}")
+    assert str(refusal.value).count("not text") == 2 and "hush" not in str(refusal.value)
