@@ -25,9 +25,6 @@ UNQUOTED_EXPRESSION = "{{ none }}"
 """Stands in for one, so that the rest of its definition can be checked."""
 
 _NULLS = ("", "~", "null", "Null", "NULL")
-_CURLY_QUOTES = frozenset("\u201c\u201d\u201e\u2018\u2019")
-# What \a, \b, \e, \f, \v, \0, \N, \L and \P become between double quotes.
-_ACCIDENTAL_ESCAPE = re.compile("[\a\b\x1b\f\v\0\x85\u2028\u2029]")
 _SURROGATE_PAIR = re.compile(rb"\\\\|(\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2}))")
 
 
@@ -141,12 +138,16 @@ class _Reader:
 
     def _scalar(self, event: Any) -> Any:
         if not event.style and event.tag is None:
-            if event.value[:1] in _CURLY_QUOTES and event.value[-1:] in _CURLY_QUOTES:
+            if event.value[:1] in hints.CURLY_QUOTES and event.value[-1:] in hints.CURLY_QUOTES:
                 message = "these are a word processor's quotes, which would be part of the text: type \" or '"
                 self._problems.append(self._problem(event, message))
             self._check_spaces(event)
             return None if event.value in _NULLS else Plain(event.value)
-        if event.style == '"' and _ACCIDENTAL_ESCAPE.search(event.value) and not self._is_json:
+        if (
+            event.style == '"'
+            and not (self._is_json or event.tag)
+            and hints.ACCIDENTAL_ESCAPE.search(event.value)
+        ):
             self._problems.append(self._problem(event, hints.BACKSLASH))
         return event.value
 

@@ -14,6 +14,9 @@ TOO_DEEP = f"this is nested more than {MAX_DEPTH} deep"
 NO_BREAK = "this line has no-break spaces, as web pages have them: type plain spaces"
 BRACES = 'put quotes around a value that has an expression: "{{ value }}"'
 
+CURLY_QUOTES = frozenset("\u201c\u201d\u201e\u2018\u2019")
+# What \a, \b, \e, \f, \v, \0, \N, \L and \P become between double quotes.
+ACCIDENTAL_ESCAPE = re.compile("[\a\b\x1b\f\v\0\x85\u2028\u2029]")
 # Where YAML needs a plain space. Inside a text, a no-break space is the author's business.
 MISPLACED_NO_BREAK = re.compile("^(-|[a-z][A-Za-z]*:)?\xa0|\xa0$")
 _JSON_COMMENT = re.compile(rb'"(?:[^"\\\n]|\\.)*+"?|(?<!:)(/[/*])')

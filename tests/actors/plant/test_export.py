@@ -2,7 +2,11 @@ import json
 import re
 from pathlib import Path
 
+from hypothesis import HealthCheck, example, given, settings
+from hypothesis import strategies as st
+
 import support
+from tagwright.actors.plant.document import read_documents
 from tagwright.actors.plant.loader import load_plant
 from tagwright.actors.plant.yaml_text import as_yaml
 
@@ -50,3 +54,14 @@ async def test_a_reload_of_the_export_changes_only_what_had_a_typed_password(pla
         ("historian", "auth"),
     ]
     assert await plant.api("GET", "/plant") == exported
+
+
+@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.text("a1 <-:#'\"\\\n\r\t\0\x02\x1b\x85\xa0\u2028\ufeff\u201c\u201d", max_size=5), st.booleans())
+@example("\u201ca\u201d", True)
+@example("\x1b@", False)
+def test_any_text_is_read_back_as_it_was(tmp_path, text, compact):
+    (file := tmp_path / "plant.yaml").write_bytes(as_yaml({text: [text]}, compact=compact).encode())
+    problems = []
+    assert read_documents(file, problems) == [{text: [text]}]
+    assert not problems
