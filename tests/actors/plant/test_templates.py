@@ -65,7 +65,7 @@ def test_the_manuals_plant_makes_forty_ovens(load):
 
 def test_the_manuals_placeholders_and_errors_are_the_real_ones(load, errors):
     rows = re.findall(r"^\| `(.*<.*)` \| `(.*)` \|", MANUAL, re.MULTILINE)
-    assert len(rows) == 7
+    assert len(rows) == 8
     for typed, filled in rows:
         assert load(one_tag(f"description: '{typed}'"))["T"].description == filled
     for right, wrong in ((".Temp, operator", ".Tmp, operator"), ("limit: 180", "limt: 180")):
