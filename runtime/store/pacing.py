@@ -5,6 +5,7 @@ from dataclasses import dataclass
 # These times are real even under a virtual clock, because the disk is.
 DEFAULT_MAX_LAG_S = 0.1
 SPARE_S = 0.02
+PEAK_KEPT = 0.99
 UNHURRIED_S = 2.0
 ENOUGH_BYTES = 1 << 20
 
@@ -13,7 +14,10 @@ ENOUGH_BYTES = 1 << 20
 class Pacing:
     max_lag_s: float = DEFAULT_MAX_LAG_S
     commit_s: float = 0.0
-    """How long the last commit took."""
+    """The longest of the recent commits, since a flash card is quick many times and then slow."""
+
+    def note_commit(self, took_s: float) -> None:
+        self.commit_s = max(min(took_s, self.max_lag_s), self.commit_s * PEAK_KEPT)
 
     def _gather_s(self, max_lag_s: float) -> float:
         return max(max_lag_s - SPARE_S - self.commit_s, max_lag_s / 2)

@@ -292,8 +292,8 @@ class Store:
             return
         if self._error is not None:
             log.warning("The store can write again")
-        self.pacing.commit_s = monotonic() - self._batch_at
-        self.lag_s = self._batch_lag_s + self.pacing.commit_s
+        self.pacing.note_commit(took_s := monotonic() - self._batch_at)
+        self.lag_s = self._batch_lag_s + took_s
         for owner, shelf in receipt.shelves.items():
             if shelf is None:
                 self._shelves.pop(owner, None)

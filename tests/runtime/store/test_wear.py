@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from tagwright.runtime.store import store as store_module
+from tagwright.runtime.store.pacing import Pacing
 
 PLANT = """
 storage: {maxLagMs: 5000}
@@ -53,6 +54,14 @@ async def test_records_wait_nearly_as_long_as_they_may(rig, commits_in, max_lag_
     times = await commits_in(rig.store, 3 * max_lag_s, add)
     waits = [later - earlier for earlier, later in zip([0, *times], times, strict=False)]
     assert len(waits) >= 3 and all(0.75 * max_lag_s < wait < max_lag_s for wait in waits)
+
+
+def test_one_slow_commit_makes_the_next_ones_start_earlier_for_a_while():
+    pacing, ticks_s = Pacing(), []
+    for took_s in (0.001, 0.045, *[0.001] * 400):
+        pacing.note_commit(took_s)
+        ticks_s.append(pacing.tick_s)
+    assert ticks_s[1:30] == [0.05] * 29 and ticks_s[0] == ticks_s[-1] == pytest.approx(0.079)
 
 
 async def test_many_records_do_not_wait(rig, commits_in):
