@@ -1,4 +1,4 @@
-"""The plant: devices, tags, triggers and workflows, and the `Appliance` that assembles them."""
+"""The plant: its definitions, its actors, and the `Appliance` that assembles them."""
 
 from tagwright.actors.appliance import Appliance, Sample
 from tagwright.actors.plant.problems import Invalid

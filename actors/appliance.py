@@ -144,7 +144,7 @@ class Appliance:
         )
 
     async def why(self, name: str) -> dict[str, Any]:
-        """Why a workflow, job or handler has run or not, or where a tag's value came from."""
+        """Why a workflow, job, handler or alarm has run or not, or where a tag's value came from."""
         from tagwright.actors.why import explain_named  # Most programs never ask.
 
         return await explain_named(self.plant, self.definitions, name)

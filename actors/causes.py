@@ -11,6 +11,10 @@ from typing import Any
 Cause = tuple[str, Any, int, Any]
 
 MAX_DEPTH = 32
+RUNNERS = ("workflow", "handler", "job", "alarm")
+"""The kinds that have runs."""
+BACKFILL = "backfill"
+"""A cause that goes back to this root stems from old data, and must not move a machine."""
 
 
 def root(who: str, number: Any = None) -> Cause:
@@ -24,6 +28,15 @@ def links(cause: Cause | None) -> Iterator[Cause]:
         cause = cause[3]
 
 
+def name_in(cause: Cause) -> str:
+    """`ada` for `user/ada`. A root with no name gives its kind."""
+    return cause[0].partition("/")[2] or cause[0]
+
+
+def is_backfilled(cause: Cause) -> bool:
+    return any(link[0] == BACKFILL for link in links(cause))
+
+
 def is_audited(cause: Cause) -> bool:
     """Whether even a write to a memory tag goes into the audit log."""
     return cause[0].startswith(("user/", "job/"))
@@ -35,7 +48,7 @@ def described(cause: Cause | None) -> list[dict[str, Any]]:
     for who, number, _, _ in links(cause):
         kind, _, name = who.partition("/")
         link: dict[str, Any] = {"kind": kind, "name": name or None}
-        if kind in ("workflow", "job", "handler", "alarm"):
+        if kind in RUNNERS:
             link["runId"] = number
         chain.append(link)
     return chain

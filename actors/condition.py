@@ -1,4 +1,4 @@
-"""A tag compared with a number: what `tagValue`, `tagEdge`, `while` and `waitFor` have in common."""
+"""A tag compared with a number: for triggers, `while`, `waitFor`, alarms and `timeInState`."""
 
 import math
 import operator

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from tagwright.actors.causes import Cause, links, root
+from tagwright.actors.causes import Cause, is_backfilled, root
 from tagwright.actors.connection import TAG_CHANGED, Connection, PendingWrite
 from tagwright.actors.outage import Outage, Withheld
 from tagwright.actors.pi.stream import StreamActor, streams_for_tags
@@ -23,15 +23,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-BACKFILL = "backfill"
-"""A cause that goes back to this root stems from old data, and must not move a machine."""
 WITHHELD = "withheld, because it stems from a backfilled event"
 LOOK_AGAIN_S = 0.05
 WARN_EVERY_S = 60.0
-
-
-def is_backfilled(cause: Cause) -> bool:
-    return any(link[0] == BACKFILL for link in links(cause))
 
 
 class DeviceActor(Actor):

@@ -5,7 +5,7 @@ from typing import Any
 from tagwright.actors.plant.known import Known, Named
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.plant.section import Section
-from tagwright.actors.scripting import ScriptSource
+from tagwright.actors.script_source import ScriptSource
 from tagwright.actors.workflow.section import STATUS_FIELDS, define
 from tagwright.actors.workflow.spec import WorkflowSpec
 from tagwright.runtime.model import Name

@@ -4,53 +4,20 @@ import asyncio
 from collections.abc import Awaitable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, Self
-
-from pydantic import Field, ValidationInfo, model_validator
+from typing import Any
 
 from tagwright.actors.exchanges import request_in_run, run_workflow_in_run, send_in_run, send_to_peer_in_run
 from tagwright.actors.outage import DeviceTrouble
-from tagwright.actors.plant.hints import BACKSLASH
-from tagwright.actors.plant.known import known
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.records.shape import clipped
 from tagwright.actors.steps.write import write_in_turn
 from tagwright.actors.workflow.run import Run, Step
 from tagwright.actors.workflow.scope import Scope, cancel_soon, perform
 from tagwright.runtime.clock import rfc3339
-from tagwright.runtime.errors import BadField, Refusal
-from tagwright.runtime.model import Model
+from tagwright.runtime.errors import Refusal
 from tagwright.runtime.scripts.job import Job
 from tagwright.runtime.scripts.pool import ScriptPool
-from tagwright.runtime.scripts.script import Limits, Outcome, Script
-
-
-class ScriptSource(Model):
-    script: str = Field("", max_length=Limits.source_chars)
-    file: str | None = Field(None, exclude=True)
-    """Relative to the plant file. Its text takes the place of `script` when the plant loads."""
-
-    @model_validator(mode="after")
-    def _read_file(self, info: ValidationInfo) -> Self:
-        if self.file is None:
-            if not self.script.strip():
-                raise BadField("this is required", "script")
-            return self
-        if (folder := known(info).folder) is None:
-            raise BadField("works in plant files only: send the text as script", "file")
-        if self.script:
-            raise BadField("give either script or file", "file")
-        if not self.file.isprintable():
-            raise BadField(BACKSLASH, "file")
-        try:
-            with (folder / self.file.replace("\\", "/")).open(encoding="utf-8-sig") as stream:
-                self.script = stream.read(Limits.source_chars + 1)
-        except (OSError, ValueError) as error:
-            cause = error.strerror if isinstance(error, OSError) else "it is not text in UTF-8"
-            raise BadField(f"{folder / self.file} cannot be read: {cause}", "file") from None
-        if not self.script.strip() or len(self.script) > Limits.source_chars:
-            raise BadField(f"a script has from 1 to {Limits.source_chars:,} characters", "file")
-        return self
+from tagwright.runtime.scripts.script import Outcome, Script
 
 
 class _Tags:

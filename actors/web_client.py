@@ -1,4 +1,4 @@
-"""The plant's HTTP client, for `http` steps and `networkEvent` triggers."""
+"""The plant's HTTP client, for `http` steps, the outbox and `networkEvent` triggers."""
 
 import json
 import re

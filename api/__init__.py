@@ -1,1 +1,1 @@
-"""The ways in: HTTP routes and commands."""
+"""The ways in: HTTP routes, the console and commands."""

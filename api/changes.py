@@ -12,8 +12,8 @@ from typing import Any
 
 from tagwright.actors.alarm.actor import Alarms
 from tagwright.actors.alarm.state import AlarmState
+from tagwright.actors.causes import RUNNERS
 from tagwright.actors.plant.plant import Plant
-from tagwright.actors.records.runs import RUNNERS
 from tagwright.actors.records.shape import OWNER
 from tagwright.runtime.clock import rfc3339
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tagwright.actors.alarm.section import needing_attention
 from tagwright.actors.alarm.spec import SEVERITIES
+from tagwright.actors.causes import RUNNERS
 from tagwright.actors.mesh.actor import Mesh
 from tagwright.actors.outbox.outbox import Outbox
 from tagwright.actors.plant.plant import Plant
-from tagwright.actors.records.runs import RUNNERS
 from tagwright.actors.records.shape import OUTCOME, RUNNING
 from tagwright.runtime.messages import Message
 from tagwright.runtime.topic import Listener

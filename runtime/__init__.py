@@ -1,1 +1,1 @@
-"""What knows nothing of plants: actors, messages, time and the store."""
+"""What knows nothing of plants: actors, messages, time, the store and the script sandbox."""

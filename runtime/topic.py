@@ -68,7 +68,7 @@ class Topic:
         return self._waiting >= WAITING_LIMIT
 
     def publish(self, message: Message) -> None:
-        """Queue the message for today's receivers. A full topic drops it and counts that."""
+        """Queue the message for those who are subscribed now. A full topic drops it and counts that."""
         if not self.receivers:
             return
         if self.is_full():

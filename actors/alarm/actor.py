@@ -7,7 +7,7 @@ from tagwright.actors.alarm import journal
 from tagwright.actors.alarm.notices import Notices
 from tagwright.actors.alarm.spec import AlarmSpec
 from tagwright.actors.alarm.state import AlarmState, Notice, Reason
-from tagwright.actors.causes import Cause
+from tagwright.actors.causes import Cause, name_in
 from tagwright.actors.edge import Edge, EdgeWatch
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.records.shape import pack_input
@@ -144,7 +144,7 @@ class AlarmActor(WorkflowActor):
     def _acknowledge(self, cause: Cause, comment: str | None) -> None:
         if self.state.acknowledged:
             return
-        by = cause[0].partition("/")[2] or cause[0]
+        by = name_in(cause)
         self._become(self.state.acknowledged_now(self.clock.now(), by))
         self._note("acknowledged", by=by, comment=comment)
         self.plant.audit.note(cause, "alarm.acknowledge", self.key, comment=comment)

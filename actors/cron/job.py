@@ -225,7 +225,7 @@ class JobActor(Actor):
             self.plant.runs.announce_failure(record, cause)
 
     def describe(self) -> dict[str, Any]:
-        """`nextRunAt` is the alarm that is really set, and not what the schedule would give."""
+        """`nextRunAt` is the timer that is really set, and not what the schedule would give."""
         alarm = self._jobs.timer.alarms.get(self.mailbox)
         last = self._jobs.last_runs.get(self.spec.id)
         return {

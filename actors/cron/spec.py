@@ -11,7 +11,8 @@ from tagwright.actors.failure_tag import FailureTagPath
 from tagwright.actors.plant.known import Named, id_from, known
 from tagwright.actors.plant.settings import TimeZone
 from tagwright.actors.records.shape import clipped
-from tagwright.actors.scripting import ScriptSource, script_step
+from tagwright.actors.script_source import ScriptSource
+from tagwright.actors.scripting import script_step
 from tagwright.actors.steps.write import write_in_turn
 from tagwright.actors.tag_spec import as_typed
 from tagwright.actors.workflow.calls import call_workflow

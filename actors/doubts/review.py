@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
+from tagwright.actors.causes import RUNNERS
 from tagwright.actors.doubts.loops import Loops
 from tagwright.actors.doubts.parts import of_part, of_write
 from tagwright.actors.doubts.text import lines_of
@@ -22,7 +23,7 @@ from tagwright.actors.suggestions import nearest
 from tagwright.actors.workflow.spec import WorkflowSpec
 from tagwright.runtime.scripts.syntax import syntax_errors
 
-RUNNER_SECTIONS = ("workflows", "handlers", "jobs", "alarms")
+RUNNER_SECTIONS = tuple(f"{kind}s" for kind in RUNNERS)
 _LITERAL_BLOCK = re.compile(r"script *: *(&\S+ +)?\|[-+0-9]* *(#.*)?$")
 _ERROR_LINE = re.compile(r"\(line (\d+)\)$")
 

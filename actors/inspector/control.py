@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
-from tagwright.actors.causes import Cause, root
+from tagwright.actors.causes import Cause, name_in, root
 from tagwright.actors.cron.job import JobActor
 from tagwright.actors.device import DeviceActor
 from tagwright.actors.inspector.family import children_of, find_actor, kind_of
@@ -83,9 +83,9 @@ class Control:
                 return
             if (why_not := why_not_suspendable(actor)) is not None:
                 raise Conflict(why_not)
-            reason = f"it was suspended by {_name_in(cause)}"
-            passes, wrapper = _rules_for(actor, f"the workflow was suspended by {_name_in(cause)}")
-            self._suspensions[actor] = Suspension(_name_in(cause), actor.clock.now(), wrapper)
+            reason = f"it was suspended by {name_in(cause)}"
+            passes, wrapper = _rules_for(actor, f"the workflow was suspended by {name_in(cause)}")
+            self._suspensions[actor] = Suspension(name_in(cause), actor.clock.now(), wrapper)
             self._supervisor.suspended[actor] = passes
             if wrapper is not None:
                 self._supervisor.wrap(actor, wrapper)
@@ -120,7 +120,7 @@ class Control:
             if actor in self.suspensions:
                 raise Conflict(f"{path} is suspended: resume it first")
             pause_s = RESTART_PAUSE_S if isinstance(actor, DeviceActor | WorkflowActor) else 0
-            reason = f"it was restarted by {_name_in(cause)}"
+            reason = f"it was restarted by {name_in(cause)}"
             if isinstance(actor, DeviceActor):
                 actor.tell_self(("offline", reason))
             self._supervisor.reboot(actor, pause_s, partial(_end_run, actor, reason))
@@ -163,10 +163,6 @@ class Control:
         for actor in list(self.suspensions):
             self._resume(actor, skip=True)
             self._plant.audit.note(root("shutdown"), "actor.resume", actor.path, waiting="skip")
-
-
-def _name_in(cause: Cause) -> str:
-    return cause[0].partition("/")[2] or cause[0]
 
 
 def _rules_for(actor: Actor, reason: str) -> tuple[Callable[[Message], bool], Wrapper | None]:

@@ -10,6 +10,7 @@ from tagwright.actors.inspector.control import EFFECTS, Control
 from tagwright.actors.inspector.family import kind_of
 from tagwright.actors.inspector.watch import Watch, depth_of, queued_in
 from tagwright.actors.plant.plant import Plant
+from tagwright.actors.wording import counted, span
 from tagwright.actors.workflow.actor import WorkflowActor
 from tagwright.runtime.actor import Actor
 from tagwright.runtime.inspection.stalls import Stall
@@ -30,17 +31,6 @@ class Problem(NamedTuple):
     path: str | None
     """None if it is no actor's."""
     text: str
-
-
-def span(seconds: float) -> str:
-    for unit, size_s in (("days", 86_400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size_s:
-            return f"{seconds / size_s:.0f} {unit}"
-    return f"{seconds:.0f} s"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _few(items: Iterable[T], actor_of: Callable[[T], Actor], only: Actor | None) -> Iterable[T]:

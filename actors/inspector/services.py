@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tagwright.actors.inspector.diagnoses import Problem, counted
+from tagwright.actors.inspector.diagnoses import Problem
 from tagwright.actors.inspector.watch import Watch
 from tagwright.actors.outbox.outbox import Outbox
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.scripting import script_pool
+from tagwright.actors.wording import counted
 from tagwright.runtime.dispatcher import BACKLOG_LIMIT
 
 SLOW_COMMIT_S = 1.0

@@ -82,7 +82,7 @@ class Wiring:
         return [actor.path async for piece in pieces for actor in filter(wanted, piece)]
 
     async def _naming(self, target: str) -> list[str]:
-        """The workflows and jobs whose steps name `target`."""
+        """The workflows, handlers, alarms and jobs whose steps name `target`."""
         plant = self._plant
         jobs = filter(
             None, (plant.supervisor.actors.get(f"cron/{key}") for key in plant.specs.get("jobs", ()))
@@ -121,13 +121,9 @@ def _source_of(trigger: Any) -> str | None:
         return f"{MESSAGE}{fields['name']}"
     if "stream" in fields:
         return f"pi/{fields['connection']}/{fields['stream']}"
-    return (
-        f"tag/{fields['path']}"
-        if "path" in fields
-        else f"device/{fields['device']}"
-        if "device" in fields
-        else None
-    )
+    if "path" in fields:
+        return f"tag/{fields['path']}"
+    return f"device/{fields['device']}" if "device" in fields else None
 
 
 def _named_in(spec: Any) -> Iterator[str]:

@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from tagwright.actors.causes import Cause, links, root
-from tagwright.actors.device import BACKFILL
+from tagwright.actors.causes import BACKFILL, Cause, links, root
 
 PEER = "peer/"
 _SENDERS = {"handler": "script", "job": "script"}

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from tagwright.actors.causes import Cause, links
-from tagwright.actors.device import BACKFILL
+from tagwright.actors.causes import Cause, is_backfilled
 from tagwright.actors.mesh.envelope import MAX_WAITERS, Answer, Dropped, Letter, Receipt
 from tagwright.actors.mesh.origin import origin_in, run_elsewhere
 from tagwright.actors.mesh.peer import Peer, new_token
@@ -119,7 +118,7 @@ class Outgoing:
             sender_name=self._name_of(cause[0]),
             hops=hops,
             depth=cause[2],
-            is_backfill=any(link[0] == BACKFILL for link in links(cause)),
+            is_backfill=is_backfilled(cause),
             wait_ms=max(int(left_s * 1000), 1) if wait else None,
             waiters=self._waiting_for(cause) if wait else (),
         )

@@ -186,7 +186,7 @@ class Courier(Actor, ABC):
         self.concluded(item, None)
 
     def give_up(self, items: Sequence[Item], reason: str) -> None:
-        """They are all of one workflow, which gets one failed record for them."""
+        """They are all of one workflow or alarm, which gets one failed record for them."""
         if items := [item for item in items if self.remove(item)]:
             self.record_failure(items, reason)
         for item in items:

@@ -5,8 +5,7 @@ from collections import deque
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tagwright.actors.causes import root
-from tagwright.actors.device import BACKFILL
+from tagwright.actors.causes import BACKFILL, root
 from tagwright.actors.pi.backfill import Backfill
 from tagwright.actors.pi.bookmarks import Bookmarks, rows_of
 from tagwright.actors.pi.connection import spec_of

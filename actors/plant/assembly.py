@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from tagwright.actors.plant.known import Known
 from tagwright.actors.plant.problems import Invalid
-from tagwright.actors.plant.section import Entry
+from tagwright.actors.plant.section import Entry, specs_of
 from tagwright.actors.plant.sections import SECTIONS
 from tagwright.actors.plant.settings import Settings
 from tagwright.runtime.messages import thaw
@@ -40,7 +40,7 @@ class Assembly:
         """Adds to `entries`, and touches nothing that runs."""
         self.entries = entries
         self._has_smtp = settings.smtp is not None
-        self.specs = {name: {key: entry.spec for key, entry in of.items()} for name, of in entries.items()}
+        self.specs = specs_of(entries)
         self.warnings: list[str] = []
         self.spent_pauses = set(stored.pauses)
         """Those that say what the file now says, or whose definition is gone."""

@@ -1,4 +1,4 @@
-"""What a workflow, handler or job names when it runs, as far as its definition says."""
+"""What a workflow, handler, job or alarm names when it runs, as far as its definition says."""
 
 import re
 from collections.abc import Iterator

@@ -29,6 +29,11 @@ class Entry:
     """Why a stored definition no longer fits the plant file. It then has no spec, and does not run."""
 
 
+def specs_of(entries: dict[str, dict[str, Entry]]) -> dict[str, dict[str, Any]]:
+    """By section and key, as `Known` takes them."""
+    return {name: {key: entry.spec for key, entry in of.items()} for name, of in entries.items()}
+
+
 @dataclass(frozen=True)
 class Section:
     name: str

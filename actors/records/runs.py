@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Mapping
 from typing import Any
 
-from tagwright.actors.causes import Cause
+from tagwright.actors.causes import RUNNERS, Cause
 from tagwright.actors.plant.settings import RetentionSettings
 from tagwright.actors.records import shape
 from tagwright.actors.records.shape import FAILED, ID, OUTCOME, OUTCOMES, OWNER, RUNNING, SKIPPED
@@ -15,7 +15,6 @@ from tagwright.runtime.store import Record, Retention, Store
 from tagwright.runtime.topic import Topic
 
 DAY_S = 24 * 3600
-RUNNERS = ("workflow", "handler", "job", "alarm")
 CUT_OFF = "the service stopped unexpectedly during this run"
 
 

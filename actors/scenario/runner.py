@@ -11,6 +11,7 @@ from tagwright.actors.plant.document import read_documents
 from tagwright.actors.plant.known import Known
 from tagwright.actors.plant.loader import LoadedPlant
 from tagwright.actors.plant.problems import Invalid, Origin, Problem, origin_of, problems_in
+from tagwright.actors.plant.section import specs_of
 from tagwright.actors.scenario.format import Scenario, Step
 from tagwright.actors.scenario.simulation import Simulation, StepFailed
 from tagwright.runtime.model import Model
@@ -36,7 +37,7 @@ class Result(NamedTuple):
 
 
 def checked_against(plant: LoadedPlant, model: type[M], data: Any) -> M:
-    specs = {name: {key: entry.spec for key, entry in of.items()} for name, of in plant.entries.items()}
+    specs = specs_of(plant.entries)
     try:
         return model.model_validate(data, context=Known(specs))
     except ValidationError as error:

@@ -19,6 +19,7 @@ from tagwright.actors.messaging import Messages
 from tagwright.actors.outbox.mailer import Mailer
 from tagwright.actors.plant.loader import LoadedPlant
 from tagwright.actors.plant.plant import Plant
+from tagwright.actors.plant.section import specs_of
 from tagwright.actors.scenario.devices import Machine
 from tagwright.actors.scenario.expectations import Mismatch, mismatches
 from tagwright.actors.scenario.format import Expectation, PiEvent, Restart, Running, Step
@@ -59,9 +60,7 @@ class _Rehearsal(Appliance):
 
 class Simulation:
     def __init__(self, source: Path, loaded: LoadedPlant, start: datetime) -> None:
-        self.specs = {
-            name: {key: each.spec for key, each in of.items()} for name, of in loaded.entries.items()
-        }
+        self.specs = specs_of(loaded.entries)
         self._source = source
         self._zone = loaded.settings.zone()
         self.clock = VirtualClock(self._in_zone(start).isoformat())

@@ -7,7 +7,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from tagwright.actors.device import WITHHELD, is_backfilled
+from tagwright.actors.causes import is_backfilled
+from tagwright.actors.device import WITHHELD
 from tagwright.actors.expressions import compile_text, compile_value, is_template
 from tagwright.actors.outbox.outbox import Outbox
 from tagwright.actors.plant.known import DeviceName, known

@@ -2,7 +2,8 @@
 
 from typing import ClassVar, Literal
 
-from tagwright.actors.scripting import ScriptSource, script_step
+from tagwright.actors.script_source import ScriptSource
+from tagwright.actors.scripting import script_step
 from tagwright.actors.steps.step import As, WaitingStepSpec
 from tagwright.actors.workflow.run import Step
 from tagwright.actors.workflow.scope import Scope

@@ -102,7 +102,6 @@ class _Crossing(Ticket):
         if handled:
             return state.store("handled")
         state.armed = True
-        if (
-            state.trigger is not self._trigger
-        ):  # A save has dropped the run, and the new definition takes over.
+        if state.trigger is not self._trigger:
+            # A save has dropped the run, and the new definition takes over.
             state.trigger.look_again()

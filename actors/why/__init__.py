@@ -1,4 +1,4 @@
-"""Why a workflow or job ran or stayed silent, and where a tag's value came from.
+"""Why a workflow, handler, job or alarm ran or stayed silent, and where a tag's value came from.
 
 Nothing is noted for this while the plant runs. It is worked out when asked, from the actors and the records.
 """

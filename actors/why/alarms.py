@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from tagwright.actors.alarm.actor import AlarmActor
 from tagwright.actors.doubts.conditions import way_back, why_never_back, why_never_true
-from tagwright.actors.inspector.diagnoses import counted, span
 from tagwright.actors.why.finding import Finding, at, of_actor, of_bad_quality, value_of
+from tagwright.actors.wording import counted, span
 
 
 def of_alarm(actor: AlarmActor) -> Iterator[Finding]:

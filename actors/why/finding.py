@@ -6,9 +6,10 @@ from typing import Any, Literal, NamedTuple
 
 from tagwright.actors.device import DeviceActor
 from tagwright.actors.expressions import shown
-from tagwright.actors.inspector.diagnoses import span, standing_problems
+from tagwright.actors.inspector.diagnoses import standing_problems
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.tag import TagActor
+from tagwright.actors.wording import span
 from tagwright.runtime.actor import Actor
 
 Tone = Literal["good", "quiet", "warn", "bad"]

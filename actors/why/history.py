@@ -1,14 +1,14 @@
-"""What the records of a workflow, handler or job say."""
+"""What the records of a workflow, handler, job or alarm say."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tagwright.actors.inspector.diagnoses import counted
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.records import shape
 from tagwright.actors.records.shape import FAILED, MISSED, OUTCOME, SKIPPED, SUCCEEDED
 from tagwright.actors.why.finding import Finding, at, listed, sentence
+from tagwright.actors.wording import counted
 from tagwright.runtime.store import Record
 
 RECORDS_READ = 1000

@@ -3,12 +3,11 @@
 from collections.abc import AsyncIterator, Iterator, Mapping
 from typing import Any
 
-from tagwright.actors.causes import Cause, described, links
+from tagwright.actors.causes import RUNNERS, Cause, described, links
 from tagwright.actors.expressions import shown
 from tagwright.actors.inspector.wiring import Wiring
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.plant.section import Entry
-from tagwright.actors.records.runs import RUNNERS
 from tagwright.actors.tag_spec import TagSpec
 from tagwright.actors.why.finding import Finding, at, listed, of_bad_quality, sentence, value_of
 

@@ -9,7 +9,6 @@ from tagwright.actors.cron.jobs import Jobs
 from tagwright.actors.cron.schedule import parse
 from tagwright.actors.cron.spec import WorkflowAction, WriteAction
 from tagwright.actors.cron.words import in_words, warnings
-from tagwright.actors.inspector.diagnoses import counted
 from tagwright.actors.outbox.outbox import Outbox
 from tagwright.actors.plant.assembly import stored_pauses
 from tagwright.actors.plant.effects import located
@@ -22,6 +21,7 @@ from tagwright.actors.why.alarms import of_alarm
 from tagwright.actors.why.finding import Finding, at, of_actor, of_offline, sentence
 from tagwright.actors.why.history import RECORDS_READ, counts_of, of_history
 from tagwright.actors.why.triggers import explain_trigger
+from tagwright.actors.wording import counted
 from tagwright.actors.workflow.actor import WorkflowActor
 from tagwright.actors.workflow.calls import find_workflow
 from tagwright.actors.workflow.spec import NO_TRIGGER

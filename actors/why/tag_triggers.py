@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from tagwright.actors.doubts.conditions import way_back, why_never_back, why_never_true
-from tagwright.actors.inspector.diagnoses import span
 from tagwright.actors.tag import TagActor
 from tagwright.actors.triggers.tag_edge import TagEdge, TagEdgeSpec
 from tagwright.actors.triggers.tag_stale import TagStale
 from tagwright.actors.triggers.tag_value import TagValue
 from tagwright.actors.triggers.watching import Watching
 from tagwright.actors.why.finding import Finding, at, of_bad_quality, value_of
+from tagwright.actors.wording import span
 
 
 def of_watching(trigger: Watching[Any]) -> Iterator[Finding]:

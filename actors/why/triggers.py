@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from tagwright.actors.causes import RUNNERS
 from tagwright.actors.condition import as_number
 from tagwright.actors.cron.words import in_words
-from tagwright.actors.inspector.diagnoses import counted
 from tagwright.actors.inspector.wiring import Wiring
 from tagwright.actors.messaging import Messages
 from tagwright.actors.plant.known import id_from
@@ -17,6 +17,7 @@ from tagwright.actors.triggers.watching import Watching
 from tagwright.actors.why.finding import Finding, at, listed, of_actor, of_offline, sentence, value_of
 from tagwright.actors.why.history import counts_in_words, counts_of
 from tagwright.actors.why.tag_triggers import of_watching
+from tagwright.actors.wording import counted
 from tagwright.actors.workflow.actor import WorkflowActor
 from tagwright.runtime.store import Record
 
@@ -206,14 +207,16 @@ def _of_other(trigger: Trigger[Any], state: dict[str, Any]) -> Iterator[Finding]
 
 
 def _of_failures(plant: Plant, names: Sequence[str]) -> Iterator[Finding]:
-    whose = listed(list(names)) or "any other workflow, handler or job"
+    whose = listed(list(names)) or "any other workflow, handler, job or alarm"
     yield Finding(
         "waitingForFailure", f"It fires when a run of {whose} fails. A skipped or missed one does not count."
     )
-    sections = [plant.specs[section] for section in ("workflows", "handlers", "jobs", "alarms")]
+    sections = [plant.specs[f"{kind}s"] for kind in RUNNERS]
     unknown = [name for name in names if not any(name in of or id_from(name) in of for of in sections)]
     if unknown:
-        yield Finding("cannotFire", f"There is no workflow, handler or job called {listed(unknown)}.", "bad")
+        yield Finding(
+            "cannotFire", f"There is no workflow, handler, job or alarm called {listed(unknown)}.", "bad"
+        )
 
 
 def _of_stream(plant: Plant, spec: Any, state: dict[str, Any]) -> Iterator[Finding]:

@@ -40,7 +40,7 @@ def import_tags(
     ] = None,
 ) -> None:
     """Print a CSV tag list as YAML, or add it to a plant. Exits with 2, and changes nothing, on errors."""
-    from tagwright.actors.plant.tag_import import Options, add_to_plant, as_section
+    from tagwright.actors.plant.tag_list.importing import Options, add_to_plant, as_section
     from tagwright.runtime.collector import collector_paused
 
     if update and plant is None:

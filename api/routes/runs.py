@@ -3,8 +3,8 @@
 import contextlib
 from typing import Any
 
+from tagwright.actors.causes import RUNNERS
 from tagwright.actors.plant.plant import Plant
-from tagwright.actors.records.runs import RUNNERS
 from tagwright.actors.workflow.cancelling import cancel_run
 from tagwright.api.answers import Outcome, RunPage, RunRecord
 from tagwright.api.web import Call, NumberedPage, Routes, numbered_page

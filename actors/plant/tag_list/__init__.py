@@ -1,1 +1,1 @@
-"""The parts of `tag_import`: reading a spreadsheet's tag list, and editing a plant file's text."""
+"""Reading a spreadsheet's tag list, and editing a plant file's text. `importing` puts the two together."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tagwright.actors.records.runs import RUNNERS
+from tagwright.actors.causes import RUNNERS
 from tagwright.actors.records.shape import OUTCOMES
 from tagwright.api.console.listing import keys_called, one_run
 from tagwright.api.console.page import MenuEntry, Pages, render

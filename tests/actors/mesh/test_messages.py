@@ -8,8 +8,7 @@ import yaml
 from support import eventually, standin
 from support.mesh import Tap, on, reply, send
 from support.workflows import OPEN, OPENED, begin, delay, log, run, script, workflow
-from tagwright.actors.causes import root
-from tagwright.actors.device import BACKFILL
+from tagwright.actors.causes import BACKFILL, root
 from tagwright.actors.workflow.calls import run_now
 
 WAIT = "wait: true, as: got"

@@ -8,8 +8,7 @@ from support.mqtt import Mosquitto, start
 from support.mqtt_fake import OldBroker
 from support.relay import Relay
 from tagwright.actors import Invalid
-from tagwright.actors.causes import root
-from tagwright.actors.device import BACKFILL
+from tagwright.actors.causes import BACKFILL, root
 from tagwright.actors.outbox import mqtt
 from tagwright.actors.outbox.outbox import Outbox
 from tagwright.actors.workflow.trial import try_workflow
