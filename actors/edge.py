@@ -25,6 +25,15 @@ class Edge(TagCondition):
         distance = round(abs(number - self.threshold), 12)
         return not self.holds_for(number) and (self.operator == "!=" or distance >= self.hysteresis)
 
+    def way_back(self) -> str:
+        """The condition that re-arms an self."""
+        path, threshold, gap = self.path, self.threshold, self.hysteresis
+        if not gap or self.operator == "!=":
+            opposite = {"=": "!=", "!=": "=", ">": "<=", "<": ">=", ">=": "<", "<=": ">"}[self.operator]
+            return f"{path} {opposite} {threshold}"
+        below, above = f"{path} <= {threshold - gap:.15g}", f"{path} >= {threshold + gap:.15g}"
+        return {"=": f"{below} or {above}", ">": below, "<": above}[self.operator[0]]
+
 
 class EdgeWatch:
     """Reads an actor's `("update", number, event)` and `("held", serial)` messages for it."""

@@ -56,14 +56,4 @@ def why_never_back(edge: Edge, tag: TagSpec) -> str | None:
     values = _range_of(tag)
     if any(map(edge.is_back, values.candidates(edge.threshold))):
         return None
-    return f"it fires once and never re-arms, since that needs {way_back(edge)}: {_because(tag, values)}"
-
-
-def way_back(edge: Edge) -> str:
-    """The condition that re-arms an edge."""
-    path, threshold, gap = edge.path, edge.threshold, edge.hysteresis
-    if not gap or edge.operator == "!=":
-        opposite = {"=": "!=", "!=": "=", ">": "<=", "<": ">=", ">=": "<", "<=": ">"}[edge.operator]
-        return f"{path} {opposite} {threshold}"
-    below, above = f"{path} <= {threshold - gap:.15g}", f"{path} >= {threshold + gap:.15g}"
-    return {"=": f"{below} or {above}", ">": below, "<": above}[edge.operator[0]]
+    return f"it fires once and never re-arms, since that needs {edge.way_back()}: {_because(tag, values)}"

@@ -41,6 +41,11 @@ def as_text(value: Any) -> str:
     return repr(value) if type(value) is int or type(value) is float else to_json(value)
 
 
+def within_quotes(text: str) -> str:
+    """Escaped for a place between the quotes of a JSON string."""
+    return to_json(text)[1:-1]
+
+
 def shown(value: Any) -> str:
     """How a value reads inside an error."""
     text = to_json(value)

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from tagwright.actors.expressions import Evaluate, compile_text, compile_value, is_lone_expression
+from tagwright.actors.expressions.values import within_quotes
 from tagwright.actors.outbox.http import content_of, destination_of, title_of
 from tagwright.actors.outbox.outbox import Outbox
 from tagwright.actors.records.shape import clipped
@@ -41,10 +42,6 @@ def _in_url(value: str) -> str:
     if value in (".", ".."):
         raise Refusal(f'"{value}" cannot be put into a URL, where it would change the path')
     return quote(value, safe="")
-
-
-def _in_json(value: str) -> str:
-    return json.dumps(value, ensure_ascii=False)[1:-1]
 
 
 class HttpSpec(WaitingStepSpec):
@@ -149,7 +146,7 @@ class HttpSpec(WaitingStepSpec):
         if self.body is None:
             return lambda _: None
         escapes: dict[str, Callable[[str], str]] = {
-            "json": _in_json,
+            "json": within_quotes,
             "urlencoded": _in_url,
             "xml": html.escape,
         }

@@ -10,6 +10,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from tagwright.actors.causes import is_backfilled
 from tagwright.actors.device import WITHHELD
 from tagwright.actors.expressions import compile_text, compile_value, is_template
+from tagwright.actors.expressions.values import within_quotes
 from tagwright.actors.outbox.outbox import Outbox
 from tagwright.actors.plant.known import DeviceName, known
 from tagwright.actors.records.shape import clipped
@@ -79,7 +80,7 @@ class MqttPublishSpec(StepSpec):
 def _compile_payload(payload: Any) -> Callable[[Run], Any]:
     if not (isinstance(payload, str) and is_template(payload) and _JSON_BY_HAND.match(payload)):
         return compile_value(payload)
-    render = compile_text(payload, _within_quotes)
+    render = compile_text(payload, within_quotes)
 
     def json_text(run: Run) -> Any:
         try:
@@ -89,7 +90,3 @@ def _compile_payload(payload: Any) -> Callable[[Run], Any]:
         return text
 
     return json_text
-
-
-def _within_quotes(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)[1:-1]

@@ -11,6 +11,7 @@ from tagwright.actors.condition import TagCondition
 from tagwright.actors.records.shape import clipped, pack_input
 from tagwright.actors.steps.step import OnError, Steps
 from tagwright.actors.workflow.run import Event, Run, Step
+from tagwright.actors.workflow.state import WorkflowState
 from tagwright.actors.workflow.ticket import Ticket, WhenBusy
 from tagwright.runtime.actor import Actor
 from tagwright.runtime.messages import FrozenMap, Message, pack, unpack
@@ -19,7 +20,6 @@ from tagwright.runtime.store import Table
 from tagwright.runtime.topic import Topic
 
 if TYPE_CHECKING:
-    from tagwright.actors.plant.plant import Plant
     from tagwright.actors.workflow.actor import WorkflowActor
     from tagwright.actors.workflow.scope import Scope
 
@@ -93,7 +93,7 @@ class Trigger(Actor, Generic[S]):
     @property
     def saved(self) -> Table:
         """For state that outlives a restart, under the workflow's path and a space."""
-        return self.plant.store.tables[STATE_TABLE]
+        return self.plant.service(WorkflowState).of_triggers
 
 
 class Subscribed(Trigger[S]):
@@ -110,13 +110,3 @@ class Subscribed(Trigger[S]):
         # During a restart the messages wait in the mailbox.
         if self.mailbox.state == "stopped":
             self._topic.unsubscribe(self.mailbox)
-
-
-STATE_TABLE = "workflow state"
-
-
-def forget_trigger_state(plant: "Plant", workflow_path: str) -> None:
-    table = plant.store.tables[STATE_TABLE]
-    for key, _ in table.items():
-        if key.startswith(f"{workflow_path} "):
-            table.delete(key)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tagwright.actors.alarm.actor import AlarmActor
-from tagwright.actors.doubts.conditions import way_back, why_never_back, why_never_true
+from tagwright.actors.doubts.conditions import why_never_back, why_never_true
 from tagwright.actors.why.finding import Finding, at, of_actor, of_bad_quality, value_of
 from tagwright.actors.wording import counted, span
 
@@ -40,7 +40,7 @@ def _of_condition(actor: AlarmActor) -> Iterator[Finding]:
         yield Finding("notANumber", f"{spec.path} is {value_of(tag)}, which is no number to compare.", "warn")
     elif actor.state.active:
         never = " That is outside the tag's range." if why_never_back(spec, tag.spec) else ""
-        yield Finding("notRearmed", f"It clears when {way_back(spec)}: it is {value_of(tag)} now.{never}")
+        yield Finding("notRearmed", f"It clears when {spec.way_back()}: it is {value_of(tag)} now.{never}")
     elif (left_s := actor.watch.left_s()) is not None:
         yield Finding("holding", f"It is raised if {spec.in_words()} stays true for another {span(left_s)}.")
     elif (never_true := why_never_true(spec, tag.spec)) is not None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tagwright.actors.doubts.conditions import way_back, why_never_back, why_never_true
+from tagwright.actors.doubts.conditions import why_never_back, why_never_true
 from tagwright.actors.tag import TagActor
 from tagwright.actors.triggers.tag_edge import TagEdge, TagEdgeSpec
 from tagwright.actors.triggers.tag_stale import TagStale
@@ -76,7 +76,7 @@ def _of_spent_edge(spec: TagEdgeSpec, tag: TagActor) -> Finding:
         return Finding("notRearmed", f"It has fired, and {never.removeprefix('it fires once and ')}.", "bad")
     now = "bad quality does not re-arm it" if tag.sample[1] == "bad" else f"it is {value_of(tag)} now"
     return Finding(
-        "notRearmed", f"It has fired, and is not armed again until {way_back(spec)}: {now}.", "warn"
+        "notRearmed", f"It has fired, and is not armed again until {spec.way_back()}: {now}.", "warn"
     )
 
 

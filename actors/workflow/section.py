@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Any
 
 from tagwright.actors.plant.section import Section
-from tagwright.actors.triggers.trigger import forget_trigger_state
 from tagwright.actors.workflow.actor import WorkflowActor
 from tagwright.actors.workflow.spec import WorkflowSpec
 from tagwright.actors.workflow.state import WorkflowState
@@ -19,7 +18,6 @@ def define(plant: "Plant", path: str, spec: WorkflowSpec | None) -> None:
         plant.workflows[path] = plant.supervisor.start(WorkflowActor(plant, path))
     plant.workflows[path].define(spec)
     if spec is None:
-        forget_trigger_state(plant, path)
         plant.service(WorkflowState).forget(path)
 
 

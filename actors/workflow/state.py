@@ -15,6 +15,8 @@ PREFIX = "step state "
 class WorkflowState:
     def __init__(self, plant: "Plant") -> None:
         self._tables = plant.store.tables
+        self.of_triggers = self._tables["workflow state"]
+        """Each key begins with its workflow's path and a space."""
         self._owned: dict[str, dict[str, Any]] = {}
 
     def own(self, workflow: str, name: str, make: Callable[[], T]) -> T:
@@ -30,6 +32,9 @@ class WorkflowState:
 
     def forget(self, workflow: str) -> None:
         self._owned.pop(workflow, None)
+        for key, _ in self.of_triggers.items():
+            if key.startswith(f"{workflow} "):
+                self.of_triggers.delete(key)
         for name, table in self._tables.items():
             if name.startswith(f"{PREFIX}{workflow} "):
                 for key, _ in table.items():

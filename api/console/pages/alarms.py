@@ -4,7 +4,6 @@ from typing import Any
 
 from tagwright.actors.alarm import journal
 from tagwright.actors.alarm.section import needing_attention
-from tagwright.actors.doubts.conditions import way_back
 from tagwright.api.console.editing import Part, add_editor
 from tagwright.api.console.listing import RECENT_RUNS, definition, keys_called, listing
 from tagwright.api.console.page import MenuEntry, Pages, render
@@ -50,7 +49,7 @@ async def list_alarms(call: Call) -> Any:
 async def show_alarm(call: Call) -> Any:
     runs = await call.plant.runs.newest(owner=f"alarm/{call['key']}", limit=RECENT_RUNS)
     entries = await journal.newest(call.plant, [call["key"][:100]], RECENT_CHANGES)
-    item: dict[str, Any] = definition(call, "alarms") | {"way_back": way_back}
+    item: dict[str, Any] = definition(call, "alarms")
     return render(call, "alarm.html", **item, runs=runs, entries=entries, why=await why(call, "alarms"))
 
 
