@@ -114,6 +114,7 @@ async def test_an_equal_value_of_the_same_time_is_not_taken_for_a_repeat(site, g
     site.emit(7, at=at)
     await site.start(workflow())
     if gap:
+        await site.polls()  # A replay that is still being looked up would stand for the next value.
         site.server.end_subscriptions()
         site.emit(7, at=at)
         await site.shows(backfilled=[7])
