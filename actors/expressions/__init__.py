@@ -12,6 +12,7 @@ from tagwright.actors.expressions.templates import (
     compile_value,
     is_lone_expression,
     is_template,
+    lone_variable,
     tags_named,
     variables_needed,
 )
@@ -27,6 +28,7 @@ __all__ = [
     "compile_value",
     "is_lone_expression",
     "is_template",
+    "lone_variable",
     "shown",
     "tags_named",
     "variables_needed",

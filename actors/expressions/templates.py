@@ -90,6 +90,12 @@ def is_lone_expression(source: str) -> bool:
     return is_template(source) and _lone_expression(source) is not None
 
 
+def lone_variable(value: Any) -> str | None:
+    """The name, if the value is `{{ name }}`: so common that a step may look it up itself."""
+    lone = _lone_expression(value) if isinstance(value, str) and is_template(value) else None
+    return lone.name if isinstance(lone, nodes.Name) and lone.name not in ("trigger", "null") else None
+
+
 @lru_cache(maxsize=4096)
 def compile_text(source: str, escape: Callable[[str], str] = str) -> Evaluate:
     """Always gives text. What expressions put into it goes through `escape`."""

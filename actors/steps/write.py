@@ -1,13 +1,13 @@
 """`write`: one value to one tag, or several that are all checked before any is sent."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Sequence
 from functools import partial
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import ValidationInfo, model_validator
 
-from tagwright.actors.expressions import compile_text, compile_value, is_template
+from tagwright.actors.expressions import compile_text, compile_value, is_template, lone_variable
 from tagwright.actors.outage import Unconfirmed, Withheld
 from tagwright.actors.plant.known import known
 from tagwright.actors.records.shape import clipped
@@ -58,7 +58,7 @@ class WriteSpec(WaitingStepSpec):
 
     def compile(self, scope: Scope) -> Step:
         if self.path is not None and not is_template(self.path) and scope.trial is None:
-            return _write_one(scope, self.path, compile_value(self.value))
+            return _write_one(scope, self.path, self.value)
         given = {self.path: self.value} if self.path is not None else self.values or {}
         targets = [(compile_text(path), compile_value(value)) for path, value in given.items()]
         site = f"{scope.address} write"
@@ -106,12 +106,14 @@ def _check_all(scope: Scope, writes: Sequence[tuple[str, Any]], run: Run) -> Non
             _refused(run, scope.address, f" write {path}", value, refusal)
 
 
-def _write_one(scope: Scope, path: str, evaluate: Callable[[Run], Any]) -> Step:
+def _write_one(scope: Scope, path: str, given: Any) -> Step:
     site, mailbox = f"{scope.address} write {path}", scope.plant.tags[path].mailbox
+    evaluate, name = compile_value(given), lone_variable(given)
 
     def write(run: Run) -> Awaitable[None] | None:
         try:
-            value = evaluate(run)
+            if name is None or (value := run.variables.get(name)) is None:
+                value = evaluate(run)
         except Refusal as refusal:
             run.trail.append(site)
             run.note_failure(scope.address, refusal)
