@@ -7,6 +7,7 @@ from tagwright.runtime.store.segments import Segment
 from tagwright.runtime.store.table import Table
 
 OWNERS_PER_COMMIT = 250
+BYTES_PER_COMMIT = 768 << 10
 ROWS_PER_COMMIT = 2000
 
 
@@ -19,6 +20,7 @@ class Checkpoint:
 
     def __init__(self, first_block: int, history: History, tables: Mapping[str, Table]) -> None:
         self.first_block = first_block
+        self.rows_in_step = 0
         self._history = history
         self._owners = list(history.pages)
         self._keys = [(table, list(table.rows)) for table in tables.values() if table.rows]
@@ -29,13 +31,17 @@ class Checkpoint:
 
     def step(self, block: int, now: float) -> list[tuple[str, Segment, bytes]]:
         """Mark some rows as changed, and give the pages to file in this commit."""
+        self.rows_in_step = min(len(self._keys[-1][1]), ROWS_PER_COMMIT) if self._keys else 0
         if self._keys:
             table, keys = self._keys[-1]
-            for _ in range(min(len(keys), ROWS_PER_COMMIT)):
+            for _ in range(self.rows_in_step):
                 if (key := keys.pop()) in table.rows:
                     table.changes.setdefault(key, table.rows[key])
             if not keys:
                 self._keys.pop()
-        owners = self._owners[-OWNERS_PER_COMMIT:]
-        del self._owners[-OWNERS_PER_COMMIT:]
-        return [filing for owner in owners for filing in self._history.hand_over(owner, block, now)]
+        filings, size = [], 0
+        for _ in range(min(len(self._owners), OWNERS_PER_COMMIT)):
+            filings += (more := self._history.hand_over(self._owners.pop(), block, now))
+            if (size := size + sum(len(data) for _, _, data in more)) >= BYTES_PER_COMMIT:
+                break
+        return filings

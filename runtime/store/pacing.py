@@ -7,7 +7,6 @@ DEFAULT_MAX_LAG_S = 0.1
 SPARE_S = 0.02
 PEAK_KEPT = 0.99
 UNHURRIED_S = 2.0
-ENOUGH_BYTES = 1 << 20
 
 
 @dataclass

@@ -25,7 +25,7 @@ from tagwright.runtime.store.database import Database, damaged
 from tagwright.runtime.store.examining import Damaged, examine
 from tagwright.runtime.store.folder import STORE, opening, reserve_ids, reserved_ids
 from tagwright.runtime.store.history import OWNER, UNPACKABLE, History, Record
-from tagwright.runtime.store.pacing import ENOUGH_BYTES, Pacing
+from tagwright.runtime.store.pacing import Pacing
 from tagwright.runtime.store.search import Search
 from tagwright.runtime.store.segments import Retention, read_shelves
 from tagwright.runtime.store.table import Table
@@ -41,7 +41,7 @@ CHECKPOINT_EVERY_S = 24 * 3600.0
 LEND_EVERY_S, LEND_S = 0.002, 0.0005
 
 MAX_UNPACKED = 10_000
-BEHIND_BYTES = 4 << 20
+BEHIND_BYTES = 512 << 10
 CHECKPOINT_BYTES = 10 << 20
 CHECKPOINT_BYTES_PER_OWNER = 3 << 10
 BLOCK_OVERHEAD_BYTES = 512
@@ -192,6 +192,8 @@ class Store:
         # Control comes first: records are packed when a burst is over, unless it is a long one.
         if not more_waits or len(self.history.pending) > MAX_UNPACKED:
             self.history.seal()
+            if len(self.history.block) > BEHIND_BYTES:
+                self._send()
         self._unlent_s += worked_s
         if self._unlent_s >= LEND_EVERY_S:
             self._unlent_s = 0.0
@@ -218,7 +220,7 @@ class Store:
     def _is_due(self) -> bool:
         now, block = monotonic(), self.history.block
         changed = [table for table in self.tables.values() if table.changes]
-        if self._checkpoint is not None or len(block) > ENOUGH_BYTES:
+        if self._checkpoint is not None or len(block) > BEHIND_BYTES:
             return True
         if block or not all(table.is_unhurried for table in changed):
             return self.pacing.is_last_tick(now - self._gathering_since)
@@ -256,8 +258,10 @@ class Store:
         last_id = self.next_id() - 1 if self._closing else history.last_id
         content = _pack_block(last_id, self._closing, history.block, changes)
         self._journal_bytes += len(content) + BLOCK_OVERHEAD_BYTES
-        if checkpoint:
-            self._rewritten_bytes += len(content) - len(history.block)
+        if checkpoint and checkpoint.rows_in_step:
+            # Only their share, or rows that change all the time would count once for each commit.
+            share = checkpoint.rows_in_step / max(sum(map(len, changes.values())), checkpoint.rows_in_step)
+            self._rewritten_bytes += int((len(content) - len(history.block)) * share)
         history.block.clear()
         self._batch = Batch(self._block, content, filings)
         if checkpoint and finishing:

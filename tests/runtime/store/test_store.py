@@ -295,3 +295,15 @@ async def test_an_idle_store_does_not_keep_the_lag_of_its_last_commit(rig, monke
     assert store.lag_s > 0
     monkeypatch.setattr(store_module, "LAG_KEPT_S", 0)
     await eventually(lambda: store.lag_s == 0)
+
+
+async def test_rows_that_keep_changing_do_not_put_off_the_next_checkpoint(rig, monkeypatch):
+    monkeypatch.setattr(store_module, "CHECKPOINT_BYTES", 1)
+    monkeypatch.setattr(store_module, "CHECKPOINT_BYTES_PER_OWNER", 0)
+    store, thresholds = rig.open(), []
+    for round_number in range(60):
+        for key in range(20):
+            store.tables["t"].put(str(key), f"{round_number:100}")
+        await store.commit()
+        thresholds.append(store._checkpoint_bytes())
+    assert 2 * 2000 < max(thresholds) < 4 * 2000  # about three times the table
