@@ -1,5 +1,6 @@
 """Names and addresses of hosts, as people type them."""
 
+import ipaddress
 import re
 from typing import Annotated
 
@@ -13,6 +14,13 @@ def check_host(host: str) -> str:
     if re.fullmatch(r"[0-9.]+", host) and not re.fullmatch(r"((0|[1-9][0-9]*)\.){3}(0|[1-9][0-9]*)", host):
         raise ValueError(f"{host} could reach another machine: write four numbers with no leading zeros")
     return host
+
+
+def is_this_machine(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 def _alone(host: str) -> str:

@@ -1,7 +1,6 @@
 """Seeing to it that an alarm's steps run once for each change, in order, whatever stops come between."""
 
 import asyncio
-import contextlib
 from typing import TYPE_CHECKING
 
 from tagwright.actors.alarm.state import Notice
@@ -9,7 +8,6 @@ from tagwright.actors.device import DeviceActor
 from tagwright.actors.records.shape import pack_input
 from tagwright.actors.workflow.ticket import Ticket
 from tagwright.actors.workflow.waiting import STORE_WAIT_S
-from tagwright.runtime.errors import Unavailable
 from tagwright.runtime.store import Record
 
 if TYPE_CHECKING:
@@ -79,8 +77,7 @@ class Notices(Ticket):
         ):
             await plant.clock.sleep(LOOK_EVERY_S)
         added = self._added
-        with contextlib.suppress(Unavailable):  # A failing disk must not silence an alarm.
-            await plant.store.commit(STORE_WAIT_S)
+        await plant.store.try_commit(STORE_WAIT_S)  # A failing disk must not silence an alarm.
         self._unstored, self._storing = min(self._added - added, self._unstored), None
         self._alarm.tell_self(("notify",))
 

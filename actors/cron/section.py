@@ -14,7 +14,6 @@ from tagwright.actors.cron.words import in_words, warnings
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.plant.section import Section
 from tagwright.actors.workflow.calls import ANSWER_WITHIN_S
-from tagwright.runtime.errors import Unavailable
 
 STATUS_FIELDS = frozenset({"nextRunAt", "overdue", "running", "lastRun", "scheduleInWords", "warnings"})
 
@@ -48,8 +47,7 @@ async def run_job(plant: Plant, key: str, cause: Cause) -> Mapping[str, Any]:
         with contextlib.suppress(TimeoutError):
             async with plant.clock.timeout(ANSWER_WITHIN_S):
                 await over.wait()
-    with contextlib.suppress(Unavailable):  # The run has happened, whatever the disk says.
-        await plant.store.commit()
+    await plant.store.try_commit()
     return await plant.runs.one(run_id, ("job",))
 
 

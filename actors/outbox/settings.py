@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from tagwright.actors.outbox.addresses import parse_address
 from tagwright.drivers.driver import Port
-from tagwright.drivers.hosts import HostName
+from tagwright.drivers.hosts import HostName, is_this_machine
 from tagwright.runtime.model import Model, Name, Period, as_flag, checked
 from tagwright.runtime.secrets import Secret
 
@@ -55,7 +55,7 @@ class SmtpSettings(Model):
     def requires_tls(self) -> bool:
         if self.tls != "auto":
             return self.tls != "none"
-        has_password = self.auth is not None and self.host not in ("localhost", "127.0.0.1", "::1")
+        has_password = self.auth is not None and not is_this_machine(self.host)
         return has_password or self.ca_certificate is not None
 
     @property

@@ -1,7 +1,6 @@
 """Making the running plant follow its files. Whatever has not changed is not touched."""
 
 import asyncio
-import contextlib
 import logging
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,6 @@ from tagwright.actors.plant.plan import Plan, make_plan
 from tagwright.actors.plant.plant import Plant
 from tagwright.actors.plant.problems import Invalid
 from tagwright.actors.plant.sections import SECTIONS
-from tagwright.runtime.errors import Unavailable
 
 log = logging.getLogger(__name__)
 
@@ -47,8 +45,7 @@ async def _reload(
             plant.check_running()
             await _carry_out(plan, plant, definitions)
             _note(plan, plant, source, cause)
-            with contextlib.suppress(Unavailable):  # The files are the record of it, whatever the disk says.
-                await plant.store.commit()
+            await plant.store.try_commit()  # The files are the record of it.
         return plan.shown() | {"applied": not plan_only}
 
 

@@ -1,6 +1,5 @@
 """`forEachPeriod`: the same steps for each ended period of some totals that this step has not had yet."""
 
-import contextlib
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
@@ -17,7 +16,7 @@ from tagwright.actors.workflow.run import Run, Step, Stopped
 from tagwright.actors.workflow.scope import Scope
 from tagwright.actors.workflow.state import WorkflowState
 from tagwright.runtime.clock import rfc3339
-from tagwright.runtime.errors import BadField, Refusal, Unavailable
+from tagwright.runtime.errors import BadField, Refusal
 from tagwright.runtime.messages import freeze
 from tagwright.runtime.store import Table
 
@@ -133,5 +132,4 @@ def _side_by_side(waiting: dict[str, list[tuple[int, Period]]]) -> Iterator[Ende
 
 
 async def _stored(plant: Plant) -> None:
-    with contextlib.suppress(Unavailable):  # A failing disk does not stop control.
-        await plant.store.commit()
+    await plant.store.try_commit()  # A failing disk does not stop control.

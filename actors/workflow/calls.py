@@ -118,8 +118,7 @@ async def run_now(
     if record is None:
         call.withdraw("it had not begun after a minute")
         raise Unavailable(f'the workflow "{name}" did not begin the run within a minute')
-    with contextlib.suppress(Unavailable):  # The run has happened, whatever the disk says.
-        await plant.store.commit()
+    await plant.store.try_commit()
     return shape.shown_record(record, detail=True)
 
 

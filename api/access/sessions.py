@@ -1,6 +1,5 @@
 """Signing in and out. A session outlives a restart, and the store has only the hash of its cookie."""
 
-import contextlib
 import secrets
 from typing import Any, NamedTuple
 
@@ -12,7 +11,6 @@ from tagwright.api.access.passwords import Passwords
 from tagwright.api.access.roles import Caller, Forbidden, NotSignedIn
 from tagwright.api.access.storing import digest
 from tagwright.api.access.users import User, UserChange, Users, plain_email
-from tagwright.runtime.errors import Unavailable
 
 IDLE_S = 12 * 3600
 LIFETIME_S = 30 * 24 * 3600
@@ -101,5 +99,4 @@ class Sessions:
         self._plant.audit.note(cause, f"user.{verb}", email, address=address)
         self._plant.service(sign_ins).publish((verb, user_id, email, cause))
         # With a failing disk, people need to get in more than ever.
-        with contextlib.suppress(Unavailable):
-            await self._plant.store.commit()
+        await self._plant.store.try_commit()

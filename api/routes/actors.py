@@ -1,12 +1,10 @@
 """Looking into the actors, and acting on them."""
 
-import contextlib
 from typing import Any
 
 from tagwright.actors.inspector import Control, Inspector, Selection
 from tagwright.actors.inspector.control import Waiting
 from tagwright.api.web import Call, Routes
-from tagwright.runtime.errors import Unavailable
 from tagwright.runtime.model import Model
 
 routes = Routes()
@@ -54,6 +52,5 @@ async def restart_actor(call: Call) -> Any:
 
 async def _once_audited(call: Call) -> Any:
     summary = call.plant.service(Inspector).summary(call["path"])
-    with contextlib.suppress(Unavailable):  # It has happened, whatever the disk says.
-        await call.plant.store.commit()
+    await call.plant.store.try_commit()
     return summary

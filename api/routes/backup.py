@@ -36,8 +36,7 @@ async def download(call: Call) -> web.StreamResponse:
         raise Conflict("another backup is being downloaded")
     async with lock:
         plant.audit.note(call.cause, "appliance.backup", plant.name, address=call.address)
-        with suppress(Unavailable):  # With a failing disk, a backup is wanted more than ever.
-            await plant.store.commit()
+        await plant.store.try_commit()  # With a failing disk, a backup is wanted more than ever.
         response = web.StreamResponse(headers=_headers(plant))
         try:
             await _send(call, response)

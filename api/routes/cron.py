@@ -22,7 +22,7 @@ from tagwright.api.definition_routes import add_definition_routes
 from tagwright.api.routes.runs import RunFilter, page_of_runs
 from tagwright.api.routes.why import add_why_route
 from tagwright.api.web import PREFIX, Call, Handler, Routes, Variables
-from tagwright.runtime.errors import Conflict, NotFound, Unavailable
+from tagwright.runtime.errors import Conflict, NotFound
 from tagwright.runtime.messages import EMPTY
 from tagwright.runtime.model import Model
 
@@ -34,8 +34,7 @@ def _then_stored(change: Handler) -> Handler:
 
     async def handle(call: Call) -> Any:
         answer = await change(call)
-        with contextlib.suppress(Unavailable):  # The definition itself is on disk.
-            await call.plant.store.commit()
+        await call.plant.store.try_commit()  # The definition itself is on disk.
         return answer
 
     return handle

@@ -1,6 +1,5 @@
 """Run records."""
 
-import contextlib
 from typing import Any
 
 from tagwright.actors.causes import RUNNERS
@@ -8,7 +7,7 @@ from tagwright.actors.plant.plant import Plant
 from tagwright.actors.workflow.cancelling import cancel_run
 from tagwright.api.answers import Outcome, RunPage, RunRecord
 from tagwright.api.web import Call, NumberedPage, Routes, numbered_page
-from tagwright.runtime.errors import Refusal, Unavailable
+from tagwright.runtime.errors import Refusal
 from tagwright.runtime.model import Flag, Model
 
 routes = Routes()
@@ -73,6 +72,5 @@ async def cancel(call: Call) -> Any:
     if abandon:  # They are what closes a valve that the run opened.
         call.caller.require("engineer", "Giving up finally steps")
     await cancel_run(call.plant, run_id, call.cause, abandon_finally=abandon)
-    with contextlib.suppress(Unavailable):  # The run has been cancelled, whatever the disk says.
-        await call.plant.store.commit()
+    await call.plant.store.try_commit()
     return await call.plant.runs.one(run_id)

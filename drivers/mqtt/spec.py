@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from tagwright.drivers.driver import DeviceSpec, Driver, Host, Port
-from tagwright.drivers.hosts import HostName
+from tagwright.drivers.hosts import HostName, is_this_machine
 from tagwright.drivers.mqtt.fields import parse_field
 from tagwright.drivers.mqtt.topics import check_topic
 from tagwright.drivers.point import Point
@@ -15,7 +15,6 @@ from tagwright.runtime.model import Flag, Model, Name
 from tagwright.runtime.secrets import Secret
 
 PLAIN_PORT, TLS_PORT = 1883, 8883
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _NUMBER_AS_TEXT = BeforeValidator(lambda given: f"{given:g}" if type(given) in (int, float) else given)
 
 
@@ -74,7 +73,7 @@ class MqttDevice(DeviceSpec):
         if self.tls is False and (self.ca_certificate or self.certificate):
             raise BadField("certificates need TLS: remove them, or write tls: true", "tls")
         has_password = self.auth is not None and self.auth.password is not None
-        if has_password and self.tls is None and not self.uses_tls and self.host not in _THIS_MACHINE:
+        if has_password and self.tls is None and not self.uses_tls and not is_this_machine(self.host):
             raise BadField(
                 "without TLS, others on the network can read the password. Write tls: true, or tls: false "
                 "to send it all the same",

@@ -1,12 +1,11 @@
 """What users write to say how NATS is reached."""
 
-import ipaddress
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from tagwright.drivers.hosts import check_host
+from tagwright.drivers.hosts import check_host, is_this_machine
 from tagwright.runtime.errors import BadField
 from tagwright.runtime.model import Flag, Model, Name
 from tagwright.runtime.secrets import Secret
@@ -31,11 +30,7 @@ def _server_url(url: str) -> str:
 
 
 def _is_on_this_machine(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+    return is_this_machine(urlsplit(url).hostname or "")
 
 
 class PasswordAuth(Model):

@@ -1,11 +1,9 @@
 """HTTP to one PI Web API: signing in, TLS, deadlines, and holding back when it asks for that."""
 
 import asyncio
-import ipaddress
 import re
 import ssl
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote, urlencode, urlsplit
@@ -13,6 +11,7 @@ from urllib.parse import quote, urlencode, urlsplit
 import httpx
 
 from tagwright.drivers.driver import Host, Offline
+from tagwright.drivers.hosts import is_this_machine
 from tagwright.drivers.pi.errors import TOO_MANY_REQUESTS, UNAUTHORIZED, Trouble
 from tagwright.drivers.pi.replies import body_of
 from tagwright.drivers.pi.spec import BasicAuth, BearerAuth, KerberosAuth, PiDevice
@@ -178,11 +177,7 @@ class _Bearer(httpx.Auth):
 
 def _is_exposed(url: str) -> bool:
     parts = urlsplit(url)
-    if parts.scheme == "https":
-        return False
-    with suppress(ValueError):
-        return not ipaddress.ip_address(parts.hostname or "").is_loopback
-    return parts.hostname != "localhost"
+    return parts.scheme != "https" and not is_this_machine(parts.hostname or "")
 
 
 def _moment(http_date: str | None) -> float | None:

@@ -40,7 +40,7 @@ LAG_KEPT_S = 5.0
 CHECKPOINT_EVERY_S = 24 * 3600.0
 LEND_EVERY_S, LEND_S = 0.002, 0.0005
 
-MAX_UNPACKED = 10_000
+QUICKLY_PACKED, MAX_UNPACKED, PACK_AFTER_S = 20, 10_000, 0.0005
 BEHIND_BYTES = 512 << 10
 CHECKPOINT_BYTES = 10 << 20
 CHECKPOINT_BYTES_PER_OWNER = 3 << 10
@@ -94,6 +94,7 @@ class Store:
         self._batch: Batch | None = None
         self._error: str | None = None
         self._retry: asyncio.TimerHandle | None = None
+        self._packing: asyncio.TimerHandle | None = None
         self._waiters: list[asyncio.Future[None]] = []
         self._batch_waiters: list[asyncio.Future[None]] = []
         self._checkpoint: Checkpoint | None = None
@@ -146,6 +147,11 @@ class Store:
         self.check_healthy()
         await self._next_commit(timeout_s)
 
+    async def try_commit(self, timeout_s: float = 10.0) -> None:
+        """For what goes ahead, or has happened, whatever the disk says."""
+        with suppress(Unavailable):
+            await self.commit(timeout_s)
+
     async def _next_commit(self, timeout_s: float) -> None:
         waiter = self._loop.create_future()
         self._waiters.append(waiter)
@@ -189,16 +195,25 @@ class Store:
             self._database.close()
 
     def catch_up(self, worked_s: float, more_waits: bool) -> None:
-        # Control comes first: records are packed when a burst is over, unless it is a long one.
-        if not more_waits or len(self.history.pending) > MAX_UNPACKED:
-            self.history.seal()
-            if len(self.history.block) > BEHIND_BYTES:
-                self._send()
+        # Control comes first: records are packed once a burst's writes have had time to leave.
+        unpacked = len(self.history.pending)
+        if unpacked > MAX_UNPACKED or (unpacked < QUICKLY_PACKED and not more_waits):
+            self._pack()
+        elif not more_waits and self._packing is None:
+            self._packing = self._loop.call_later(PACK_AFTER_S, self._pack)
         self._unlent_s += worked_s
         if self._unlent_s >= LEND_EVERY_S:
             self._unlent_s = 0.0
             # The writer gives up the GIL at every LMDB call, and a busy loop would take 5 ms to return it.
             self._computed.wait(LEND_S)
+
+    def _pack(self) -> None:
+        if self._packing is not None:
+            self._packing.cancel()
+            self._packing = None
+        self.history.seal()
+        if len(self.history.block) > BEHIND_BYTES:
+            self._send()
 
     def is_behind(self) -> bool:
         piling_up = len(self.history.block) > BEHIND_BYTES or (
